@@ -1,0 +1,1 @@
+"""A pipeline and model registry for small text models."""

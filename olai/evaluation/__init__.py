@@ -1,0 +1,1 @@
+"""Scores, novelty, the gate's decision and reports."""

@@ -1,0 +1,1 @@
+"""The home folder, and starting and finding local servers."""

@@ -1,0 +1,1 @@
+"""Tokenizers, and the rules of a form."""

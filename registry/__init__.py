@@ -1,0 +1,1 @@
+"""Every MLflow call: runs, versions, aliases and the pyfunc model."""

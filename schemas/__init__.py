@@ -1,0 +1,1 @@
+"""Recipes, manifests and errors. Imports nothing else of olai."""

@@ -1,0 +1,56 @@
+"""A recipe: one corpus, its variants, how to sample and how to gate. It feeds one registered model."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from olai.schemas.corpus import Corpus
+from olai.schemas.frozen import Frozen
+from olai.schemas.sampling import Sampling
+from olai.schemas.variant import BUDGETS, Variant
+
+# A name becomes part of paths, URLs and MLflow filters, and "@" and "/" belong to the forms of MODEL.
+Name = Annotated[str, Field(pattern=r"^\w[\w.-]{0,63}$")]
+Objective = Literal["bits_per_byte", "accuracy"]
+
+
+class Recipe(Frozen):
+    name: Name
+    """The registered model that this recipe feeds."""
+    description: str = ""
+    """Shown with the model in MLflow."""
+    objective: Objective = "bits_per_byte"
+    """What picks checkpoints, variants and champions. `accuracy` is that of a word's next letter."""
+    corpus: Corpus
+    variants: dict[Name, Variant] = Field(min_length=1)
+    sampling: Sampling = Sampling()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _share_training(cls, data: Any) -> Any:
+        """Fold the top-level `[training]` into each variant, whose own keys win."""
+        if not (isinstance(data, dict) and isinstance(data.get("training"), dict)):
+            return data
+        data = dict(data)
+        shared = data.pop("training")
+        if isinstance(variants := data.get("variants"), dict):
+            data["variants"] = {name: _with_training(variant, shared) for name, variant in variants.items()}
+        return data
+
+    @model_validator(mode="after")
+    def _mixes_have_networks(self) -> Self:
+        trained = [name for name, variant in self.variants.items() if variant.mix is None]
+        for name, variant in self.variants.items():
+            if variant.mix and variant.mix.of not in trained:
+                raise ValueError(f"variants.{name}.mix.of is {variant.mix.of!r}: choose from {', '.join(trained)}")
+            if variant.mix and "mixed" not in name:
+                raise ValueError(f"variants.{name} is a mix, so its name must say so: call it {name}-mixed")
+        return self
+
+
+def _with_training(variant: Any, shared: dict[str, Any]) -> Any:
+    if not (isinstance(variant, dict) and isinstance(own := variant.get("training", {}), dict)):
+        return variant  # validation names the fault
+    if own.keys() & set(BUDGETS):
+        shared = {key: value for key, value in shared.items() if key not in BUDGETS}
+    return {**variant, "training": shared | own}

@@ -1,0 +1,104 @@
+"""One variant of a recipe: a tokenizer, a network and a training plan, or a mix built on another variant."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from olai.schemas.frozen import Frozen
+
+BUDGETS = ("seconds", "steps", "passes")
+
+
+class Tokens(Frozen):
+    """How text becomes tokens. Every kind is lossless."""
+
+    kind: Literal["characters", "letters", "words", "java", "bpe"] = "characters"
+    """`letters` is a to z and the space, for the next-letter task."""
+    size: int = Field(4000, ge=32, le=50_000)
+    """Most tokens in the vocabulary. Rarer ones are spelled out."""
+
+
+class Network(Frozen):
+    """The shape of the LSTM."""
+
+    units: int | None = Field(None, ge=1, le=4096)
+    """Units per layer. Left out, it is sized to the corpus and the budget."""
+    layers: int = Field(1, ge=1, le=8)
+    """More than one makes a stacked LSTM."""
+    embedding: int | None = Field(None, ge=1, le=4096)
+    """Width of a token's embedding. Left out, a token selects a row of the first layer, as a one-hot input would."""
+    tied: bool = False
+    """The output layer reuses the embedding."""
+    dropout: float | None = Field(None, ge=0, lt=1)
+    """Share of outputs and recurrent weights dropped in training. Left out, it follows the number of passes."""
+    structure: Literal["many-to-many", "many-to-one", "one-to-many"] = "many-to-many"
+    """A loss at every position; only after a window; or a whole document from its label."""
+    window: int | None = Field(None, ge=1, le=256)
+    """Tokens seen before each prediction. Left out, state is carried through the whole document."""
+    padding: Literal["left", "right"] = "left"
+    """The side on which a window is filled while the document is shorter than it."""
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.tied and self.embedding is None:
+            raise ValueError("tied weights need an embedding: set network.embedding")
+        if self.structure == "many-to-one" and self.window is None:
+            raise ValueError("many-to-one needs a window: set network.window")
+        if self.padding == "right" and self.structure != "many-to-one":
+            raise ValueError("only a many-to-one window can be padded on the right")
+        return self
+
+
+class Training(Frozen):
+    """The budget and the optimiser. Give one of `seconds`, `steps` and `passes`; with none it is 60 seconds."""
+
+    seconds: float | None = Field(None, gt=0)
+    """Time to train for. A short calibration turns it into a number of steps, which is logged."""
+    steps: int | None = Field(None, ge=1)
+    """Steps to train for. With the same seed, the weights are the same."""
+    passes: float | None = Field(None, gt=0)
+    """Passes over the training split."""
+    batch_size: int = Field(32, ge=1, le=4096)
+    """Sequences in a step."""
+    unroll: int = Field(64, ge=1, le=1024)
+    """Tokens of each sequence in a step, when state is carried."""
+    stride: int = Field(1, ge=1)
+    """Tokens between the starts of windows, when the network has a window."""
+    optimizer: Literal["muon", "adam", "rmsprop"] = "muon"
+    """`rmsprop` is the reference models' way: Keras's initial weights and a constant rate."""
+    learning_rate: float = Field(0.02, gt=0, le=10)
+    """The peak rate."""
+    weight_decay: float | None = Field(None, ge=0, le=10)
+    """Decoupled decay. Left out, it follows the number of passes."""
+    clip: float = Field(1.0, gt=0)
+    """Largest norm of the gradient."""
+    validations: int = Field(10, ge=1, le=10_000)
+    """Times that the network is scored on validation text, sampled and checkpointed."""
+    patience: int | None = Field(None, ge=1)
+    """Stop after this many validations with no gain."""
+    warm_start: str | None = None
+    """A version to start from, in any form of MODEL."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Fixes the initial weights, the order of the text and the dropout."""
+
+    @model_validator(mode="after")
+    def _one_budget(self) -> Self:
+        if len(given := [key for key in BUDGETS if getattr(self, key) is not None]) > 1:
+            raise ValueError(f"{' and '.join(given)} are each a budget: keep one")
+        return self
+
+
+class Mix(Frozen):
+    """An n-gram as the partner of another variant's network, which is not trained again."""
+
+    of: str
+    """The variant whose network is mixed."""
+    cache: bool = False
+    """Also predict from what the current document has said so far."""
+
+
+class Variant(Frozen):
+    tokenizer: Tokens = Tokens()
+    network: Network = Network()
+    training: Training = Training()
+    mix: Mix | None = None

@@ -1,0 +1,1 @@
+"""Prefect tasks: retries, and joining the library to the registry."""
