@@ -1,0 +1,5 @@
+"""`python -m olai`."""
+
+from olai.cli.main import main
+
+main()

@@ -1,0 +1,44 @@
+"""The `olai` command. Its modules import what is heavy inside each command, so that `--help` is instant."""
+
+import io
+import signal
+import sys
+from typing import NoReturn
+
+import typer
+
+from olai.cli.output import note, print_json
+from olai.schemas.errors import OlaiError
+from olai.schemas.faults import ServiceDown
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback()
+def olai() -> None:
+    """Train, compare, register, promote and serve small text models. Start with `olai run kural`."""
+
+
+# One line a command, in the order of `olai --help`.
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as tidily as after Ctrl-C
+    try:
+        app()
+    except OlaiError as error:
+        _fail(error, status=2)
+    except (ServiceDown, OSError) as error:
+        _fail(error, status=1)
+
+
+def _fail(error: Exception, status: int) -> NoReturn:
+    if "--verbose" in sys.argv:
+        sys.excepthook(type(error), error, error.__traceback__)
+    note(f"Error: {error}")
+    if "--json" in sys.argv:
+        print_json({"error": str(error)})
+    sys.exit(status)

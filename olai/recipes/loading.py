@@ -1,0 +1,124 @@
+"""From what a user names (a built-in, a file or only sources) to a checked recipe."""
+
+import glob
+import re
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from olai.recipes.mistakes import explain, suggestion
+from olai.recipes.overrides import Table, apply_setting
+from olai.schemas.errors import BadRecipe
+from olai.schemas.recipe import Recipe
+
+BUILT_IN_FOLDER = Path(__file__).parent
+SCHEME = re.compile(r"[a-zA-Z][\w+.-]+:")  # two letters or more, since one is a drive
+
+
+def built_in_names() -> list[str]:
+    return sorted(file.stem for file in BUILT_IN_FOLDER.glob("*.toml"))
+
+
+def load_recipe(
+    recipe: str | Path | None = None,
+    sources: Sequence[str | Path] = (),
+    settings: Iterable[str] = (),
+    name: str | None = None,
+) -> Recipe:
+    """Read a recipe and apply `--source`, `--set` and `--name`. Its paths come out absolute."""
+    located = [absolute_source(str(source), Path.cwd()) for source in sources]
+    table = read_table(recipe) if recipe else _table_for(located)
+    for setting in settings:
+        apply_setting(table, setting)
+    if located and isinstance(table.setdefault("corpus", {}), dict):
+        table["corpus"]["sources"] = located
+        table["corpus"].pop("sha256", None)  # it was the replaced source's
+    if name is not None:
+        table["name"] = name
+    _anchor_sources(table, Path.cwd())
+    try:
+        return Recipe.model_validate(table)
+    except ValidationError as error:
+        raise BadRecipe(f"{recipe or table['name']}: {explain(error)}") from None
+
+
+def choose_variants(recipe: Recipe, names: Sequence[str] = ()) -> list[str]:
+    """The variants that `--variant` picks, in the recipe's order; all of them if it picks none."""
+    for name in names:
+        if name not in recipe.variants:
+            raise BadRecipe(f"{recipe.name} has no variant {name!r}. {suggestion(name, recipe.variants)}")
+    return [name for name in recipe.variants if name in names or not names]
+
+
+def recipe_file(recipe: str | Path) -> Path:
+    """A built-in name means the built-in, even beside a file or folder of that name."""
+    if recipe in built_in_names():
+        return BUILT_IN_FOLDER / f"{recipe}.toml"
+    file = Path(recipe).expanduser().absolute()
+    if not file.exists():
+        raise BadRecipe(
+            f"{recipe} is neither a file nor a built-in recipe. {suggestion(str(recipe), built_in_names())}"
+        )
+    if file.suffix.lower() != ".toml":
+        raise BadRecipe(f"{recipe} is not a recipe, which is a .toml file. To train on it, give it as --source.")
+    return file
+
+
+def read_table(recipe: str | Path) -> Table:
+    """A recipe's TOML as it is written, with its sources relative to its own folder."""
+    file = recipe_file(recipe)
+    try:
+        table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise BadRecipe(f"{recipe} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise BadRecipe(f"{recipe} is not in UTF-8, as TOML must be. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BadRecipe(f"{recipe} is not valid TOML: {error}.") from None
+    _anchor_sources(table, file.parent)
+    return table
+
+
+def absolute_source(source: str, folder: Path) -> str:
+    """A source that means the same from any working folder."""
+    if not source or (SCHEME.match(source) and not (folder / source).exists()):
+        return source
+    path = Path(source).expanduser()
+    is_pattern = glob.has_magic(source) and not (folder / path).exists()
+    return str(Path(glob.escape(str(folder)) if is_pattern else folder) / path)
+
+
+def _anchor_sources(table: Table, folder: Path) -> None:
+    corpus: Any = table.get("corpus")
+    sources = corpus.get("sources") if isinstance(corpus, dict) else None
+    if isinstance(sources, str):
+        sources = [sources]
+    if isinstance(sources, list):  # validation names any other fault
+        corpus["sources"] = [absolute_source(item, folder) if isinstance(item, str) else item for item in sources]
+
+
+def _table_for(sources: Sequence[str]) -> Table:
+    """The general recipe for the sources' kind, named after the first, without the reference models."""
+    if not sources:
+        raise BadRecipe(f"Name a recipe ({', '.join(built_in_names())} or a .toml file), or give --source.")
+    from olai.corpus.kinds import kind_of
+
+    kind = kind_of(sources)
+    table = read_table("text" if kind == "gutenberg" else kind)
+    if kind == "gutenberg":
+        table["corpus"]["kind"] = kind
+    table["variants"] = {name: each for name, each in table["variants"].items() if not name.startswith("classic")}
+    return table | {"name": model_name_for(sources[0])}
+
+
+def model_name_for(source: str) -> str:
+    """The last part of a source that is no pattern, without its extensions: `/data/My Poems.tar.gz` is `My-Poems`."""
+    import regex  # its \w keeps the vowel signs of Indic names
+
+    address = re.split(r"[?#]", source)[0] if SCHEME.match(source) else source
+    parts = [part for part in Path(address).resolve().parts if "*" not in part and "@" not in part]
+    stem = parts[-1].lstrip(".").split(".")[0]
+    return regex.sub(r"[^\w-]+", "-", stem).strip("-")[:64] or "corpus"
