@@ -24,3 +24,18 @@ class Sampling(Frozen):
     """Default for `generate`: most tokens added to the prompt."""
     form: Literal["kural", "java"] | None = None
     """The form that samples keep, unless `--raw`."""
+
+
+class Request(Frozen):
+    """What to generate. `None` takes the recipe's default."""
+
+    prompt: str = Field("", max_length=MAX_LENGTH)
+    n: int = Field(1, ge=1, le=10_000)
+    length: int | None = Field(None, ge=1, le=MAX_LENGTH)
+    temperature: Temperature | None = None
+    top_k: int | None = Field(None, ge=1)
+    top_p: float | None = Field(None, gt=0, le=1)
+    seed: int | None = None
+    label: str | None = None
+    stop: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    raw: bool = False

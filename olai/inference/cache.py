@@ -1,0 +1,60 @@
+"""What the current document has said so far: names, once used, tend to come again."""
+
+import numpy as np
+
+from olai.inference.stream import Floats
+from olai.text.tokenizer import BOUNDARY, Ids
+
+LENGTHS = (0, 1, 2, 4, 8)  # of the contexts that are remembered
+
+
+class DocumentCache:
+    """For each context in the document so far, how often each symbol followed it."""
+
+    def __init__(self) -> None:
+        self._counts: dict[tuple[int, ...], dict[int, int]] = {}
+        self._recent: tuple[int, ...] = ()
+        self._contexts: list[tuple[int, ...]] = []
+
+    def __copy__(self) -> "DocumentCache":
+        twin = DocumentCache()
+        twin._counts = {context: followers.copy() for context, followers in self._counts.items()}
+        twin._recent, twin._contexts = self._recent, self._contexts
+        return twin
+
+    def feed(self, symbol: int) -> list[dict[int, int]]:
+        """Returns, for each context length, the counts of what has followed the context that now holds."""
+        for context in self._contexts:
+            followers = self._counts.setdefault(context, {})
+            followers[symbol] = followers.get(symbol, 0) + 1
+        recent = self._recent = (symbol, *self._recent[: LENGTHS[-1]])
+        self._contexts = [recent[:length] for length in LENGTHS if length <= len(recent)]
+        return [self._counts.get(recent[:length], {}) if length <= len(recent) else {} for length in LENGTHS]
+
+
+def step(caches: np.ndarray, symbols: Ids, size: int) -> tuple[Floats, Floats]:
+    """Feed one symbol to each row's cache. Returns distributions, (rows, lengths, size), and signs of confidence."""
+    counts = np.zeros((len(caches), len(LENGTHS), size), np.float32)
+    for row, (cache, symbol) in enumerate(zip(caches, symbols.tolist(), strict=True)):
+        for length, followers in enumerate(cache.feed(symbol)):
+            counts[row, length, list(followers)] = list(followers.values())
+    totals = counts.sum(axis=2)
+    return counts / np.maximum(totals, 1)[:, :, None], _confidence(totals, np.count_nonzero(counts, axis=2))
+
+
+def sweep(stream: Ids) -> tuple[Floats, Floats]:
+    """The probability of each symbol after the first, (positions, lengths), and the signs of confidence before it."""
+    symbols = stream.tolist()
+    found: list[int] = []
+    for symbol, following in zip(symbols, symbols[1:], strict=False):
+        if symbol == BOUNDARY:
+            cache = DocumentCache()
+        for followers in cache.feed(symbol):
+            found += followers.get(following, 0), sum(followers.values()), len(followers)
+    hits, totals, kinds = np.array(found, np.float32).reshape(-1, len(LENGTHS), 3).transpose(2, 0, 1)
+    return hits / np.maximum(totals, 1), _confidence(totals, kinds)
+
+
+def _confidence(totals: Floats, kinds: np.ndarray) -> Floats:
+    """How often each context was seen, then how few symbols followed it: (rows, 2 * lengths). Unseen gives zeros."""
+    return np.concatenate([np.log1p(totals), (kinds > 0) / np.maximum(kinds, 1)], axis=1, dtype=np.float32)

@@ -1,0 +1,120 @@
+"""An interpolated, modified Kneser-Ney n-gram, held as a trie in three flat arrays.
+
+Node 0 is the empty context. Every other node is an n-gram, found by the key `parent * symbols + last symbol`. Nodes are
+numbered by length and then by key, so all keys are in one sorted array and a node's children lie side by side.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from olai.inference.stream import Floats, Positions
+from olai.text.tokenizer import BOUNDARY, Ids
+
+MOST_NODES = 5_000_000  # past this many, no longer n-grams are added
+ABSENT = -1
+
+
+class Ngram:
+    def __init__(self, arrays: dict[str, NDArray[Any]]) -> None:
+        self.arrays = arrays
+        self.order, self._symbols = arrays["shape"].tolist()
+        self._keys = arrays["keys"]
+        self._mass = arrays["mass"]  # the discounted probability of a node, given its parent
+        self._spare = arrays["spare"]  # what a node, as a context, leaves to the next shorter one
+
+    @classmethod
+    def count(cls, stream: Ids, symbols: int, order: int) -> Self:
+        levels = list(_levels(stream, symbols, order))
+        keys = np.concatenate([[ABSENT], *(level_keys for level_keys, _ in levels)])
+        mass, spare = np.zeros(len(keys), np.float32), np.ones(len(keys), np.float32)
+        first = 1
+        for level_keys, counts in levels:
+            parents, starts, sizes = np.unique(level_keys // symbols, return_index=True, return_counts=True)
+            discounts, totals = _discounts(counts), np.add.reduceat(counts, starts)
+            mass[first : first + len(counts)] = (counts - discounts) / np.repeat(totals, sizes)
+            spare[parents] = np.add.reduceat(discounts, starts) / totals
+            first += len(counts)
+        return cls({"shape": np.array([len(levels), symbols]), "keys": keys, "mass": mass, "spare": spare})
+
+    def start(self, rows: int) -> Positions:
+        """Each row's context nodes by length, (rows, order)."""
+        contexts = np.full((rows, self.order), ABSENT)
+        contexts[:, 0] = 0
+        return contexts
+
+    def step(self, contexts: Positions, symbols: Ids) -> tuple[Floats, Floats]:
+        """Feed one symbol to each row. Returns the next one's distribution, and the signs of confidence."""
+        contexts[:, 1:] = self._child(contexts[:, :-1], symbols[:, None])
+        shares, floor = self._shares(contexts)
+        starts, ends = self._keys.searchsorted(np.stack([contexts, contexts + 1]).reshape(2, -1) * self._symbols)
+        sizes = np.where(contexts.ravel() == ABSENT, 0, ends - starts)
+        owners, children = ranges(starts, sizes)
+        cells = owners // self.order * self._symbols + self._keys[children] % self._symbols
+        summed = np.bincount(cells, self._mass[children] * shares.ravel()[owners], len(contexts) * self._symbols)
+        return (summed.reshape(len(contexts), -1) + floor[:, None]).astype(np.float32), self._confidence(contexts)
+
+    def sweep(self, stream: Ids) -> tuple[Floats, Floats]:
+        """The probability of each symbol after the first, and the signs of confidence before it."""
+        contexts = self.start(len(stream) - 1)
+        for length in range(1, self.order):
+            before = np.append(0 if length == 1 else ABSENT, contexts[:-1, length - 1])
+            contexts[:, length] = self._child(before, stream[:-1])
+        shares, floor = self._shares(contexts)
+        found = self._child(contexts, stream[1:, None])
+        return np.where(found == ABSENT, 0, self._mass[found] * shares).sum(axis=1) + floor, self._confidence(contexts)
+
+    def _child(self, parents: Positions, symbols: Ids) -> Positions:
+        keys = parents * self._symbols + symbols
+        nodes = self._keys.searchsorted(keys)
+        return np.where((parents != ABSENT) & (self._keys.take(nodes, mode="clip") == keys), nodes, ABSENT)
+
+    def _shares(self, contexts: Positions) -> tuple[Floats, Floats]:
+        """The weight that longer contexts leave to each one, and what is left for each symbol after all of them."""
+        left = np.cumprod(np.where(contexts == ABSENT, 1, self._spare[contexts])[:, ::-1], axis=1)[:, ::-1]
+        return np.column_stack([left[:, 1:], np.ones(len(left), np.float32)]), left[:, 0] / self._symbols
+
+    def _confidence(self, contexts: Positions) -> Floats:
+        """How long the longest known context is, and how much it keeps for itself: (rows, 2)."""
+        known = (contexts != ABSENT) & (self._spare[contexts] < 1)
+        depth = np.maximum((known * np.arange(self.order)).max(axis=1), 0)
+        kept = 1 - self._spare[contexts[np.arange(len(contexts)), depth]]
+        return np.column_stack([depth / self.order, kept]).astype(np.float32)
+
+
+def ranges(starts: Positions, sizes: Positions) -> tuple[Positions, Positions]:
+    """Many ranges laid end to end: which range each element is from, and the element."""
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    return owners, np.arange(len(owners)) + (starts + sizes - np.cumsum(sizes))[owners]
+
+
+def _levels(stream: Ids, symbols: int, order: int) -> Iterator[tuple[Positions, Positions]]:
+    """Keys and Kneser-Ney counts of the n-grams of each length. None has a boundary inside it."""
+    keys, nodes, counts = np.unique(stream.astype(np.int64), return_inverse=True, return_counts=True)
+    nodes, first = nodes + 1, 1  # nodes: the n-gram that ends at each position; first: this length's first node
+    for length in range(2, order + 1):
+        ends = 1 + np.flatnonzero((nodes[:-1] != ABSENT) & ((stream[:-1] != BOUNDARY) | (length == 2)))
+        if not len(ends) or first + len(keys) > MOST_NODES:
+            break
+        longer, inverse, raw = np.unique(nodes[ends - 1] * symbols + stream[ends], False, True, True)
+        suffixes = np.empty_like(longer)
+        suffixes[inverse] = nodes[ends] - first
+        # A shorter n-gram counts the symbols that it follows; one that opens a document follows none.
+        predecessors = np.bincount(suffixes, minlength=len(keys))
+        yield keys, np.where(predecessors > 0, predecessors, counts)
+        first += len(keys)
+        nodes.fill(ABSENT)
+        nodes[ends] = first + inverse
+        keys, counts = longer, raw
+    yield keys, counts
+
+
+def _discounts(counts: Positions) -> NDArray[np.float64]:
+    """Chen and Goodman's discounts for counts of 1, 2 and more, kept in range where the text is too small for them."""
+    seen = np.bincount(np.minimum(counts, 5), minlength=6)[1:5] + 1
+    rank = np.arange(1, 4)
+    estimates = rank - (rank + 1) * seen[0] / (seen[0] + 2 * seen[1]) * seen[1:] / seen[:-1]
+    discounts: NDArray[np.float64] = np.clip(estimates, 0.1, 0.95 * rank)[np.minimum(counts, 3) - 1]
+    return discounts
