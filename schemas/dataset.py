@@ -3,6 +3,7 @@
 from typing import Literal
 
 import pyarrow as pa
+from pydantic import JsonValue
 
 from olai.schemas.frozen import Frozen
 
@@ -27,6 +28,15 @@ class Size(Frozen):
     characters: int
 
 
+class SourceRecord(Frozen):
+    name: str
+    """A file's or folder's own name, or a URL without its credentials and query."""
+    sha256: str
+    """Of the file; for several files, of their hashes in order."""
+    files: int
+    bytes: int
+
+
 class DatasetManifest(Frozen):
     format: Literal[1] = 1
     name: str
@@ -36,3 +46,25 @@ class DatasetManifest(Frozen):
     """What stands between whole documents in a plain file, if no document contains it."""
     splits: dict[Split, Size]
     dropped: dict[str, int]
+    """How many files, records or notices were left out, by reason."""
+    first_dropped: dict[str, str] = {}
+    """Where each reason was first met."""
+    settings: dict[str, JsonValue] = {}
+    """The recipe's `[corpus]` table, without its sources."""
+    sources: tuple[SourceRecord, ...] = ()
+    encodings: dict[str, int] = {}
+    """How many files were read in each encoding."""
+    fields: dict[str, tuple[str, ...]] = {}
+    """Where `text` and `label` were found, in a source that has records."""
+    labels: int = 0
+    """How many different labels the documents have."""
+    alphabet: int = 0
+    """How many different characters the documents have."""
+    rare_characters: dict[str, int] = {}
+    """The rarest characters with their counts, where stray bytes and misread encodings show."""
+
+    @property
+    def size(self) -> Size:
+        """All splits together."""
+        sizes = self.splits.values()
+        return Size(documents=sum(s.documents for s in sizes), characters=sum(s.characters for s in sizes))

@@ -1,0 +1,136 @@
+"""The files of a source one after another, with archives read in place."""
+
+import bz2
+import gzip
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import IO, Any
+
+from olai.corpus import limits
+from olai.corpus.reading import Notes
+from olai.corpus.sources import File, Source, Wanted, natural_order, passed_over, printable
+from olai.schemas.errors import BadSource
+
+_BLOCK_BYTES = 1 << 18
+_SMALL_BYTES = 1 << 25  # below this, no ratio of packing is suspect
+_ZIPPED_DOCUMENTS = {".docx", ".xlsx", ".pptx", ".odt", ".ods", ".epub", ".pages", ".numbers"}
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+# zipfile raises RuntimeError for a password, and its subclass NotImplementedError for an unknown method.
+_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+
+
+@dataclass(frozen=True)
+class Member:
+    """One file. Its stream is valid until the next member is asked for."""
+
+    name: str
+    stream: IO[bytes]
+    alone: bool  # the only file of its source, so a fault in it is an error and not a drop
+    count: Callable[[int], None]  # told of the bytes that are read
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name).suffix.lower()
+
+    def blocks(self) -> Iterator[bytes]:
+        while True:
+            with _undamaged(self.name):
+                block = self.stream.read(_BLOCK_BYTES)
+            if not block:
+                return
+            self.count(len(block))
+            yield block
+
+
+class Unpacker:
+    """Walks sources, holding them to the limits. `advance` is told how many of their bytes are done."""
+
+    def __init__(self, wanted: Wanted, notes: Notes, advance: Callable[[int], None]) -> None:
+        self._wanted, self._notes, self._advance = wanted, notes, advance
+        self._done_bytes = self._unpacked_bytes = 0
+
+    def members(self, source: Source) -> Iterator[Member]:
+        for file in source.files:
+            with _undamaged(file.name), file.open() as raw:
+                count = self._counter(file, raw)
+                for name, stream, alone in self._unpack(file, raw, source):
+                    yield Member(printable(name), stream, alone and len(source.files) == 1, count)
+            self._done_bytes += file.size
+
+    def _counter(self, file: File, raw: IO[bytes]) -> Callable[[int], None]:
+        before = self._unpacked_bytes
+
+        def count(size: int) -> None:
+            self._unpacked_bytes += size
+            limits.UNPACKED.check(self._unpacked_bytes, file.name)
+            if (unpacked := self._unpacked_bytes - before) > _SMALL_BYTES:
+                limits.EXPANSION.check(unpacked // max(raw.tell(), 1), file.name)
+            self._advance(self._done_bytes + raw.tell())
+
+        return count
+
+    def _unpack(self, file: File, raw: IO[bytes], source: Source) -> Iterator[tuple[str, IO[bytes], bool]]:
+        name, head = file.name, _head(raw)
+        if head.startswith((b"PK\3\4", b"PK\5\6")) and PurePosixPath(name).suffix.lower() not in _ZIPPED_DOCUMENTS:
+            yield from self._unzip(name, raw, source.within)
+            return
+        for magic, unpacker in _UNPACKERS.items():
+            if head.startswith(magic):
+                raw = unpacker(raw)
+                name, head = name.removesuffix(".gz").removesuffix(".bz2").removesuffix(".xz"), _head(raw)
+        if head[257:263] in (b"ustar\0", b"ustar "):
+            yield from self._untar(file.name, raw)
+        elif source.named or self._takes(name, name):
+            yield name, raw, True
+
+    def _unzip(self, name: str, raw: IO[bytes], within: str) -> Iterator[tuple[str, IO[bytes], bool]]:
+        with zipfile.ZipFile(raw) as archive:
+            limits.MEMBERS.check(len(archive.infolist()), name)
+            prefix = f"{within}/" if within else ""
+            files = [info for info in archive.infolist() if not info.is_dir() and info.filename.startswith(prefix)]
+            files = [info for info in files if self._takes(info.filename, f"{name}/{info.filename}")]
+            limits.UNPACKED.check(sum(info.file_size for info in files), name)
+            for info in sorted(files, key=lambda info: natural_order(info.filename)):
+                with archive.open(info.filename) as stream:
+                    yield f"{name}/{info.filename}", stream, len(files) == 1
+
+    def _untar(self, name: str, raw: IO[bytes]) -> Iterator[tuple[str, IO[bytes], bool]]:
+        with tarfile.open(fileobj=raw, mode="r:") as archive:
+            for number, info in enumerate(archive, 1):
+                limits.MEMBERS.check(number, name)
+                limits.UNPACKED.check(info.offset_data + info.size, name)
+                inner = f"{name}/{info.name.removeprefix('./')}"
+                if info.isfile() and self._takes(info.name, inner) and (stream := archive.extractfile(info)):
+                    yield inner, stream, False
+            raw.seek(archive.offset)  # tarfile takes a cut between members for the end
+            if raw.read(_BLOCK_BYTES)[: tarfile.BLOCKSIZE] != bytes(tarfile.BLOCKSIZE):
+                raise EOFError("it has no end marker")
+
+    def _takes(self, name: str, where: str) -> bool:
+        if reason := passed_over(name, self._wanted):
+            self._notes.drop(reason, printable(where))
+        return reason is None
+
+
+def _head(stream: IO[bytes]) -> bytes:
+    head = stream.read(512)
+    stream.seek(0)
+    return head
+
+
+@contextmanager
+def _undamaged(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise BadSource(f"{name} is truncated, damaged or locked ({error}). Get a whole, plain copy.") from error

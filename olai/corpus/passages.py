@@ -1,0 +1,72 @@
+"""Cutting running text where its content says, so that an edit moves no cut that is far from it."""
+
+import re
+import zlib
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+_PARAGRAPH, _LINE, _SENTENCE, _WORD = range(4)  # places to cut, best first
+_CONTEXT_CHARACTERS = 48
+_LONGEST_REACHES = 5  # text that repeats has no best place, and is cut at this length
+_LONG_LINE_PIECE = re.compile(r".{1,40}?(?:[.!?।] +|[。！？]|\s+|\Z)|.{1,40}", re.DOTALL)
+_SENTENCE_ENDS = tuple(".!?।。！？")
+
+Piece = tuple[str, int]  # text, and the kind of place that follows it
+
+
+class _Place(NamedTuple):
+    offset: int
+    rank: int
+    leads: bool  # nothing within reach before it ranks lower
+
+
+def passages(lines: Iterable[str], mean_characters: int) -> Iterator[str]:
+    """Passages that concatenate to the text."""
+    return cut(_pieces(lines, mean_characters), mean_characters)
+
+
+def word_passages(words: Iterable[str], mean_characters: int) -> Iterator[str]:
+    return (passage[:-1] for passage in cut(((f"{word} ", _WORD) for word in words), mean_characters))
+
+
+def cut(pieces: Iterable[Piece], mean_characters: int) -> Iterator[str]:
+    """Cut at each place that ranks lowest within half a passage either way.
+
+    A rank is the kind of place, then a hash of the text just before it. No cut depends on an earlier one,
+    and none is made near the end, where appended text could undo it.
+    """
+    reach = mean_characters // 2
+    window: deque[_Place] = deque()  # ranks rise along it
+    held, start, offset = "", 0, 0  # `held` is the text from `start` to `offset`
+    for piece, kind in pieces:
+        held += piece
+        offset += len(piece)
+        rank = kind << 32 | zlib.crc32(held[-_CONTEXT_CHARACTERS:].encode())
+        while window and window[0].offset + reach < offset:
+            place = window.popleft()
+            if place.leads or place.offset - start > _LONGEST_REACHES * reach:
+                yield held[: place.offset - start]
+                held, start = held[place.offset - start :], place.offset
+        while window and window[-1].rank > rank:
+            window.pop()
+        window.append(_Place(offset, rank, leads=not window and offset >= reach))
+    if held:
+        yield held
+
+
+def _pieces(lines: Iterable[str], longest: int) -> Iterator[Piece]:
+    """Each line with the blank lines after it. A line longer than a passage comes word by word."""
+    piece, kind = "", _LINE
+    for line in lines:
+        if line.isspace() and len(piece) < 2 * longest:
+            piece, kind = piece + line, _PARAGRAPH
+            continue
+        if piece:
+            yield piece, kind
+        piece, kind = line, _LINE if line.endswith("\n") else _WORD
+        if len(line) > longest:
+            *words, piece = _LONG_LINE_PIECE.findall(line)
+            yield from ((word, _SENTENCE if word.rstrip().endswith(_SENTENCE_ENDS) else _WORD) for word in words)
+    if piece:
+        yield piece, kind

@@ -1,0 +1,147 @@
+"""From what the user typed to files on this disk, each with the hash of its bytes."""
+
+import glob
+import hashlib
+import io
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO
+
+from olai.corpus import addresses, limits, packaged
+from olai.corpus.reading import Notes, Progress
+from olai.schemas.dataset import SourceRecord
+from olai.schemas.errors import BadSource
+
+ARCHIVES = {".zip", ".jar", ".tar", ".tgz", ".tbz2", ".txz", ".gz", ".bz2", ".xz"}
+_CLUTTER = {"__MACOSX", "__pycache__", "node_modules", "Thumbs.db", "desktop.ini"}
+
+# Whether a reader wants a file of this name that it meets in a folder or archive.
+Wanted = Callable[[str], bool]
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    content: Path | bytes
+    sha256: str
+    size: int
+    modified_ns: int = 0
+
+    def open(self) -> BinaryIO:
+        return self.content.open("rb") if isinstance(self.content, Path) else io.BytesIO(self.content)
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    files: tuple[File, ...]
+    named: bool = True  # one file, which the user named, so it is never passed over
+    within: str = ""  # the only folder of an archive to read
+
+    def record(self) -> SourceRecord:
+        hashes = [file.sha256 for file in self.files]
+        sha256 = hashes[0] if self.named else hashlib.sha256("".join(hashes).encode()).hexdigest()
+        return SourceRecord(name=self.name, sha256=sha256, files=len(hashes), bytes=sum(f.size for f in self.files))
+
+    def check_unchanged(self) -> None:
+        """A file that changed after it was hashed would give a dataset under the wrong name."""
+        for file in self.files:
+            if isinstance(file.content, Path):
+                now = file.content.stat() if file.content.exists() else None
+                if not now or (now.st_size, now.st_mtime_ns) != (file.size, file.modified_ns):
+                    raise BadSource(f"{file.name} changed while it was being read. Run again once it is written.")
+
+
+def fetch(source: str, store: Path, wanted: Wanted, notes: Notes, progress: Progress) -> Source:
+    """Find the source's files, downloading it if it is a URL."""
+    if source == addresses.COUPLETS:
+        data = packaged.couplets_json()
+        return Source(source, (File("kural.json", data, hashlib.sha256(data).hexdigest(), len(data)),))
+    if source.startswith(addresses.JDK):
+        within = source.removeprefix(addresses.JDK).strip("/")
+        return Source(source, (_hashed(packaged.jdk_sources(), "src.zip"),), within=within)
+    if addresses.is_url(source):
+        from olai.corpus.download import download
+
+        path = download(source, store / "downloads", progress)
+        return Source(addresses.shown(source), (_hashed(path, addresses.file_name(source)),))
+    try:
+        return _on_disk(source, store, wanted, notes)
+    except OSError as error:
+        raise BadSource(f"{error.filename or source} cannot be read: {error.strerror}. Check the path.") from error
+
+
+def passed_over(name: str, wanted: Wanted) -> str | None:
+    """Why a file in a folder or archive is not read, if it is not."""
+    if any(_is_clutter(part) for part in PurePosixPath(name).parts):
+        return "hidden file"
+    return None if wanted(name) else "other kind of file"
+
+
+def natural_order(name: str) -> list[tuple[str, int]]:
+    """Sorts 2.json before 10.json."""
+    return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]{0,30})", name)]
+
+
+def printable(name: str) -> str:
+    """A file name that the file system could not decode is still stored as UTF-8."""
+    return name.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def _on_disk(source: str, store: Path, wanted: Wanted, notes: Notes) -> Source:
+    if not source:
+        raise BadSource("A source is an empty string. Give --source a file, folder, glob or URL.")
+    path = Path(addresses.absolute(source, Path()))
+    if path.is_file():
+        return Source(printable(path.name), (_hashed(path, path.name),))
+    root, tops = (path, [path]) if path.is_dir() else _matches(path)
+    files: list[File] = []
+    for found in (found for top in tops for found in _walk(top, store.resolve(), notes)):
+        name = found.relative_to(root).as_posix()
+        if found.suffix.lower() in ARCHIVES or wanted(name):
+            files.append(_hashed(found, name))
+            limits.MEMBERS.check(len(files), source)
+        else:
+            notes.drop("other kind of file", printable(name))
+    in_order = sorted({file.name: file for file in files}.values(), key=lambda file: natural_order(file.name))
+    return Source(printable(path.name), tuple(in_order), named=False)
+
+
+def _matches(pattern: Path) -> tuple[Path, list[Path]]:
+    """The folder that a glob starts from, and what it matches."""
+    if pattern.exists():
+        raise BadSource(f"{pattern} is a pipe or device, which cannot be read twice. Save it to a file first.")
+    root = next(parent for parent in pattern.parents if parent.is_dir())
+    rest = str(pattern.relative_to(root))
+    if matches := glob.glob(rest, root_dir=root, recursive=True):  # noqa: PTH207 (Path.glob matches hidden files)
+        return root, [root / match for match in matches]
+    problem = "matches no file" if re.search(r"[*?[]", rest) else "does not exist"
+    raise BadSource(f"{pattern} {problem}. Give --source a file, folder, glob or URL.")
+
+
+def _walk(path: Path, store: Path, notes: Notes, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    elif not path.is_dir():
+        notes.drop("broken link or device", printable(path.name))
+    elif (real := path.resolve()) not in above and not (above and real == store):
+        for child in sorted(path.iterdir()):
+            if _is_clutter(child.name):
+                notes.drop("hidden file", printable(child.name))
+            else:
+                yield from _walk(child, store, notes, (*above, real))
+
+
+def _is_clutter(name: str) -> bool:
+    return name in _CLUTTER or (name.startswith((".", "~$")) and name != "..") or name.endswith("~")
+
+
+def _hashed(path: Path, name: str) -> File:
+    with path.open("rb") as stream:
+        status = os.fstat(stream.fileno())
+        limits.UNPACKED.check(status.st_size, str(path))
+        sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
+    return File(printable(name), path, sha256, status.st_size, status.st_mtime_ns)
