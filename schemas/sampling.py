@@ -1,35 +1,53 @@
 """How to draw samples: a recipe's defaults, and one request."""
 
+import re
+import unicodedata
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from olai.schemas.frozen import Frozen
 
 MAX_LENGTH = 20_000
+MAX_STOPS = 16
 
+_HALF_PAIRS = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # the other surrogates are bytes of a command line
+
+
+def as_in_corpus(typed: str) -> str:
+    """Typed text as a corpus would hold it: whole characters, NFC, and one kind of line end."""
+    text = _HALF_PAIRS.sub("\ufffd", typed).encode(errors="surrogateescape").decode("utf-8-sig", errors="replace")
+    return unicodedata.normalize("NFC", re.sub("\r\n?", "\n", text))
+
+
+_AS_IN_CORPUS = BeforeValidator(lambda value: as_in_corpus(value) if isinstance(value, str) else value)
+_ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else () if value is None else value)
+
+Prompt = Annotated[str, Field(max_length=MAX_LENGTH), _AS_IN_CORPUS]
+Stop = Annotated[str, Field(min_length=1, max_length=1000), _AS_IN_CORPUS]
 Temperature = Annotated[float, Field(ge=0, le=10)]
+FormName = Literal["kural", "java"]
 
 
 class Sampling(Frozen):
     """The `[sampling]` section of a recipe."""
 
-    prompts: tuple[str, ...] = ("",)
+    prompts: tuple[Prompt, ...] = Field(("",), min_length=1)
     """Starts of the samples that a run records."""
     temperatures: tuple[Temperature, ...] = (0.2, 0.5, 1.0, 1.2)
     """Temperatures of the samples that a run records."""
     temperature: Temperature = 0.8
-    """Default for `generate`. 0 always takes the likeliest token."""
+    """Default for `generate`. 0 takes the likeliest token."""
     length: int = Field(400, ge=1, le=MAX_LENGTH)
     """Default for `generate`: most tokens added to the prompt."""
-    form: Literal["kural", "java"] | None = None
+    form: FormName | None = None
     """The form that samples keep, unless `--raw`."""
 
 
 class Request(Frozen):
     """What to generate. `None` takes the recipe's default."""
 
-    prompt: str = Field("", max_length=MAX_LENGTH)
+    prompt: Prompt = ""
     n: int = Field(1, ge=1, le=10_000)
     length: int | None = Field(None, ge=1, le=MAX_LENGTH)
     temperature: Temperature | None = None
@@ -37,5 +55,5 @@ class Request(Frozen):
     top_p: float | None = Field(None, gt=0, le=1)
     seed: int | None = None
     label: str | None = None
-    stop: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    stop: Annotated[tuple[Stop, ...], Field(max_length=MAX_STOPS), _ONE_OR_MANY] = ()
     raw: bool = False

@@ -12,15 +12,17 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from olai.inference.completion import Completion, complete
+from olai.inference.job import Author, Job, Sample
 from olai.inference.memory import Memory
 from olai.inference.mixture import Mixture
 from olai.inference.network import network_of
 from olai.inference.ngram import Ngram
-from olai.inference.sampler import Sample, draw
+from olai.inference.sampler import Batch
 from olai.inference.scorer import Predictor, Score, Scorer
 from olai.schemas.bundle import MANIFEST_FILE, BundleManifest
 from olai.schemas.errors import BadBundle, BadRequest
-from olai.schemas.sampling import Request
+from olai.schemas.sampling import Request, as_in_corpus
+from olai.text.form import Form
 from olai.text.tokenizer import Tokenizer, utf8
 
 PIECES_FILE = "pieces.json"
@@ -44,6 +46,10 @@ class Bundle:
             arrays = self._arrays(NGRAM_FILE)
             self.predictor = Mixture(self.network, Ngram(arrays), arrays["trust"])
         self.memory = Memory(self._arrays(MEMORY_FILE))
+        sampling = self.manifest.recipe.sampling
+        self.form: Form | None = None
+        ends = not self.manifest.running or self.tokenizer.kind == "letters"
+        self._author = Author(self.tokenizer, self.predictor, self.memory, self.form, sampling, ends)
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -62,15 +68,24 @@ class Bundle:
 
     def generate(self, prompt: str = "", **options: Any) -> list[Sample]:
         """Samples that continue the prompt. The options are the fields of `Request`."""
+        return self.batch().run(self.job(prompt, **options))
+
+    def batch(self) -> Batch:
+        """An empty batch, for streaming and for many requests at once."""
+        return Batch(self._author)
+
+    def job(self, prompt: str = "", **options: Any) -> Job:
+        """A checked request, to add to one of this bundle's batches."""
         try:
             request = Request(prompt=prompt, **options)
         except ValidationError as error:
             raise BadRequest(f"Cannot generate with {_first_fault(error)}.") from None
-        defaults, label = self.manifest.recipe.sampling, self.label_id(request.label)
-        return draw(self.tokenizer, self.predictor, request, defaults, label, ends=not self.manifest.running)
+        return Job(self._author, request, self.label_id(request.label))
 
     def complete(self, prefix: str, top: int = 5) -> Completion:
-        return complete(self.tokenizer, self.predictor, prefix, top)
+        if top < 1:
+            raise BadRequest(f"Cannot list the top {top} candidates. Ask for 1 or more.")
+        return complete(self.tokenizer, self.predictor, as_in_corpus(prefix), top)
 
     def score(self, text: str) -> Score:
         """How well the text is predicted, as written. The corpus's separator in it is the end of a document."""

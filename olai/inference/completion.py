@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import regex
 
-from olai.inference.sampler import read_prompt
+from olai.inference.prompt import BY_LETTER, Reader
 from olai.inference.scorer import Predictor
-from olai.inference.stream import copy_rows, softmax
+from olai.inference.stream import Floats, State, copy_rows, softmax
 from olai.text.tokenizer import BOUNDARY, Tokenizer
 
 _WORD_END = regex.compile(r"(?r)[\p{L}\p{M}]*\Z")
@@ -29,26 +29,27 @@ class Completion:
 
 
 def complete(tokenizer: Tokenizer, predictor: Predictor, prefix: str, top: int) -> Completion:
-    by_letter = tokenizer.kind in ("letters", "characters")
     prefix = (prefix.lower() if tokenizer.kind == "letters" else prefix)[-_CONTEXT_CHARACTERS:]
-    # Longer tokens carry the space before them, so a space at the end is the start of the next token.
-    spaced = not by_letter and prefix.endswith(" ") and not prefix.rstrip(" ").endswith("\n")
-    symbols = tokenizer.symbols(tokenizer.encode(prefix[:-1] if spaced else prefix))
-    probabilities = softmax(read_prompt(predictor, symbols, np.zeros(1, np.int32))[1])[0]
+    reader = Reader(tokenizer, predictor, prefix)
+    reader.read(reader.tokens)
+    logits = predictor.step(reader.state, np.array([reader.last], np.int32))
+    probabilities, spaced = softmax(logits)[0], reader.owes_space
     texts = {token: piece for token, piece in enumerate(tokenizer.pieces) if piece or token == BOUNDARY}
     if spaced and (after_space := {token: piece[1:] for token, piece in texts.items() if piece[:1] == " " != piece}):
         texts = after_space
         probabilities /= probabilities[list(texts)].sum()
     likeliest = sorted(texts, key=lambda token: -probabilities[token])[:top]
     candidates = [Candidate(texts[token], float(probabilities[token])) for token in likeliest]
-    return Completion(candidates, _words(tokenizer, predictor, prefix, top) if by_letter else [])
+    words = _words(tokenizer, predictor, reader.state, logits, prefix, top) if tokenizer.kind in BY_LETTER else []
+    return Completion(candidates, words)
 
 
-def _words(tokenizer: Tokenizer, predictor: Predictor, prefix: str, top: int) -> list[Candidate]:
+def _words(
+    tokenizer: Tokenizer, predictor: Predictor, state: State, logits: Floats, prefix: str, top: int
+) -> list[Candidate]:
     """A beam search for the ends of the word that the prefix has begun."""
     in_word = np.array([bool(piece and _WORD_END.fullmatch(piece)) for piece in tokenizer.pieces])
     ends_word = ~in_word & np.array([bool(piece) or token == BOUNDARY for token, piece in enumerate(tokenizer.pieces)])
-    state, logits = read_prompt(predictor, tokenizer.symbols(tokenizer.encode(prefix)), np.zeros(1, np.int32))
     beam, weights, found = [_WORD_END.search(prefix)[0]], np.ones(1), {}
     for _ in range(_LONGEST_WORD):
         joint = softmax(logits) * weights[:, None]

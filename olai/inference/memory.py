@@ -2,7 +2,7 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import regex
 from numpy.typing import NDArray
 
 from olai.inference.ngram import ranges
+from olai.inference.stream import Positions
 from olai.text.tokenizer import utf8
 
 Hashes = NDArray[np.uint64]
@@ -17,7 +18,7 @@ Hashes = NDArray[np.uint64]
 SHINGLE_LETTERS = 10
 ALIKE = 0.4  # share of a text's shingles in one training document that makes it an edit of that document
 _MOST_SHINGLES = 500_000  # past this, only the lowest hashes are kept, which samples all documents alike
-_LONGEST_WITH_LINES = 2000  # characters; longer documents are not remembered line by line
+_RECITED_SHINGLES = 40  # with fewer, a text may be a stock phrase
 _OWNER_BITS = 24  # a shingle's low bits number the document that holds it
 _OWNER = np.uint64((1 << _OWNER_BITS) - 1)
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
@@ -30,18 +31,21 @@ class Memory:
         self.arrays = arrays
 
     @classmethod
-    def of(cls, texts: Iterable[str], parent: Self | None = None) -> Self:
+    def of(
+        cls, texts: Iterable[str], parent: Self | None = None, passages_of: Callable[[str], list[str]] | None = None
+    ) -> Self:
+        """`passages_of` gives the parts of a document that are also remembered by themselves."""
         nothing = np.empty(0, np.uint64)
-        held = parent.arrays if parent else dict.fromkeys(("documents", "lines", "shingles"), nothing)
+        held = parent.arrays if parent else dict.fromkeys(("documents", "passages", "shingles"), nothing)
         ceiling = held["ceiling"] if parent else ~np.zeros(1, np.uint64)
-        documents, lines = set(held["documents"].tolist()), set(held["lines"].tolist())
+        documents, passages = set(held["documents"].tolist()), set(held["passages"].tolist())
         shingles, size = [held["shingles"]], len(held["shingles"])
         for text in texts:
             if (digest := _hash(letters := _fold(text))) in documents:
                 continue
             documents.add(digest)
-            if len(text) <= _LONGEST_WITH_LINES:
-                lines.update(_hash(_fold(line)) for line in text.splitlines())
+            if passages_of:
+                passages.update(_hash(_fold(passage)) for passage in passages_of(text))
             if len(letters) >= SHINGLE_LETTERS:
                 shingles.append(_shingles(letters, ceiling) | np.uint64(len(documents)) & _OWNER)
                 size += len(shingles[-1])
@@ -49,23 +53,42 @@ class Memory:
                 kept, ceiling = _lowest(shingles, ceiling)
                 shingles, size = [kept], len(kept)
         kept, ceiling = _lowest(shingles, ceiling)
-        return cls({"documents": _sorted(documents), "lines": _sorted(lines), "shingles": kept, "ceiling": ceiling})
+        whole = {"documents": _sorted(documents), "passages": _sorted(passages)}
+        return cls(whole | {"shingles": kept, "ceiling": ceiling})
 
     def has_document(self, text: str) -> bool:
         return _holds(self.arrays["documents"], _hash(_fold(text)))
 
-    def has_line(self, line: str) -> bool:
-        return _holds(self.arrays["lines"], _hash(_fold(line)))
+    def has_passage(self, text: str) -> bool:
+        return _holds(self.arrays["passages"], _hash(_fold(text)))
 
     def resembles(self, text: str) -> bool:
         """Whether the text was trained on, whole or lightly edited, even if it was cut at other places then."""
         if self.has_document(text):
             return True
+        shared, total = self._most_shared(text)
+        return shared > 0 and shared >= ALIKE * total
+
+    def recites(self, text: str) -> bool:
+        """Whether the text is long, and all of it is from one training document."""
+        shared, total = self._most_shared(text)
+        return shared == total >= _RECITED_SHINGLES
+
+    def is_new(self, text: str) -> bool:
+        """True only if no training document holds the text, so that nothing that holds it can be a copy."""
+        return not self._find(text)[1].all()
+
+    def _find(self, text: str) -> tuple[Positions, Positions]:
+        """For each of the text's shingles, where its owners start and how many they are."""
         wanted, held = _shingles(_fold(text), self.arrays["ceiling"]), self.arrays["shingles"]
         starts = held.searchsorted(wanted)
-        _, found = ranges(starts, held.searchsorted(wanted | _OWNER, side="right") - starts)
-        hits = np.unique(held[found] & _OWNER, return_counts=True)[1]
-        return bool(len(hits) and hits.max() >= ALIKE * len(wanted))
+        return starts, held.searchsorted(wanted | _OWNER, side="right") - starts
+
+    def _most_shared(self, text: str) -> tuple[int, int]:
+        """The most shingles that the text shares with one training document, and how many it has."""
+        starts, sizes = self._find(text)
+        owners = self.arrays["shingles"][ranges(starts, sizes)[1]] & _OWNER
+        return int(np.unique(owners, return_counts=True)[1].max(initial=0)), len(starts)
 
 
 def _fold(text: str) -> str:

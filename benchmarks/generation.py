@@ -1,0 +1,79 @@
+"""Sampling speed against a PyTorch `LSTMCell` loop of the same shape. Weights are random: only the time counts."""
+
+import statistics
+import string
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+
+from olai.inference.job import Author, Job
+from olai.inference.lstm import Lstm
+from olai.inference.memory import Memory
+from olai.inference.network import Carried
+from olai.inference.sampler import Batch
+from olai.schemas.sampling import Request, Sampling
+from olai.text.tokenizer import Tokenizer
+
+UNITS = 256
+SYMBOLS = 65
+LENGTH = 1000
+ROUNDS = 7
+TEMPERATURE = 0.8
+
+
+def olai_sampler() -> Callable[[int], object]:
+    """The whole default path, from request to text, with the copy check and the control of loops."""
+    shapes = {
+        "layer0.kernel": (SYMBOLS, 4 * UNITS),
+        "layer0.recurrent": (UNITS, 4 * UNITS),
+        "layer0.bias": (4 * UNITS,),
+        "output.kernel": (UNITS, SYMBOLS),
+        "output.bias": (SYMBOLS,),
+    }
+    random = np.random.default_rng(0)
+    weights = {name: random.normal(0, UNITS**-0.5, shape).astype(np.float32) for name, shape in shapes.items()}
+    tokenizer = Tokenizer("characters", ["", "", *(string.ascii_letters + string.digits + " ")])
+    memory = Memory.of("".join(random.choice(tokenizer.pieces, 2000)) for _ in range(200))
+    author = Author(tokenizer, Carried(Lstm(weights)), memory, None, Sampling(temperature=TEMPERATURE), ends=False)
+    return lambda n: Batch(author).run(Job(author, Request(n=n, length=LENGTH), label=0))
+
+
+def torch_sampler(threads: int) -> Callable[[int], object]:
+    embedding, cell = torch.nn.Embedding(SYMBOLS, SYMBOLS), torch.nn.LSTMCell(SYMBOLS, UNITS)
+    output = torch.nn.Linear(UNITS, SYMBOLS)
+
+    @torch.inference_mode()
+    def sample(n: int) -> object:
+        torch.set_num_threads(threads)
+        symbols, state, drawn = torch.zeros(n, dtype=torch.long), None, []
+        for _ in range(LENGTH):
+            state = cell(embedding(symbols), state)
+            symbols = torch.multinomial(torch.softmax(output(state[0]) / TEMPERATURE, dim=1), 1)[:, 0]
+            drawn.append(symbols)
+        return torch.stack(drawn, dim=1).tolist()
+
+    return sample
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    time.sleep(0.2)  # lets the other library's threads stop spinning
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    samplers = [olai_sampler(), *map(torch_sampler, sorted({1, torch.get_num_threads()}))]
+    print(f"Characters a second at {UNITS} units, median of {ROUNDS}; PyTorch on its best number of threads.\n")
+    print("| samples at once | olai | PyTorch LSTMCell | ratio |\n|---:|---:|---:|---:|")
+    for n in (1, 16, 64):
+        rounds = [[seconds_of(partial(sampler, n)) for sampler in samplers] for _ in range(ROUNDS)]
+        ours, *theirs = (n * LENGTH / statistics.median(times) for times in zip(*rounds, strict=True))
+        print(f"| {n} | {ours:,.0f} | {max(theirs):,.0f} | {ours / max(theirs):.2f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""A form is a kind of text with rules: it masks a sampler, checks a text, and describes one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+Lexicon = dict[str, list[str]]  # what a form keeps of the training text
+
+
+class Mask(Protocol):
+    """A text so far, which can still end in form. It never changes, so any number of samples can start from one."""
+
+    @property
+    def cost(self) -> float:
+        """Nats charged so far for what the rules allow but the form would rather not have."""
+
+    @property
+    def done(self) -> bool:
+        """The text is whole, and nothing may follow."""
+
+    def after(self, piece: str) -> "Mask | None":
+        """The mask once `piece` is added, or None if the rules forbid it. An empty piece ends the text."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """A foot of a couplet, or a line of a method."""
+
+    line: int
+    text: str
+    name: str = ""
+    pattern: str = ""
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Description:
+    parts: list[Part]
+    faults: list[str]
+    """Empty if the text is in form."""
+    traits: dict[str, bool]
+    """What is counted but not required, such as rhyme."""
+
+
+class Form(Protocol):
+    def mask(self, prompt: str) -> Mask:
+        """Raises BadRequest if no text in form starts with the prompt."""
+
+    def check(self, text: str) -> str | None:
+        """The first rule that the text breaks, and where."""
+
+    def describe(self, text: str) -> Description: ...
+
+    def context(self, prompt: str) -> str:
+        """What the network reads in place of the prompt."""
+
+    def lay_out(self, prompt: str, completion: str) -> str:
+        """The completion as it is shown. Only white space may change."""
+
+    def passages(self, document: str) -> list[str]:
+        """The parts of a training document that no sample may repeat."""
+
+    def learn(self, documents: Iterable[str]) -> Lexicon:
+        """This form's lexicon, grown by training text."""
