@@ -17,7 +17,8 @@ class TrainingRecord(Frozen):
     seconds: float
     tokens_per_second: float
     passes: float
-    """Passes over the training split. Below 1, only that part of it was trained on."""
+    coverage: float
+    """Share of the training split that was trained on."""
 
 
 class BundleManifest(Frozen):

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from olai.schemas.corpus import Corpus
 from olai.schemas.frozen import Frozen
+from olai.schemas.gate import Gate
 from olai.schemas.sampling import Sampling
 from olai.schemas.variant import BUDGETS, Variant
 
@@ -24,6 +25,7 @@ class Recipe(Frozen):
     corpus: Corpus
     variants: dict[Name, Variant] = Field(min_length=1)
     sampling: Sampling = Sampling()
+    gate: Gate = Gate()
 
     @model_validator(mode="before")
     @classmethod
@@ -45,6 +47,15 @@ class Recipe(Frozen):
                 raise ValueError(f"variants.{name}.mix.of is {variant.mix.of!r}: choose from {', '.join(trained)}")
             if variant.mix and "mixed" not in name:
                 raise ValueError(f"variants.{name} is a mix, so its name must say so: call it {name}-mixed")
+            if variant.mix and self.objective == "accuracy":
+                raise ValueError(f"variants.{name} is a mix, which is weighted by bits, not accuracy: remove it")
+        return self
+
+    @model_validator(mode="after")
+    def _accuracy_is_of_letters(self) -> Self:
+        for name, variant in self.variants.items():
+            if self.objective == "accuracy" and variant.tokenizer.kind != "letters":
+                raise ValueError(f'accuracy is that of the next letter: set variants.{name}.tokenizer.kind = "letters"')
         return self
 
 

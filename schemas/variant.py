@@ -58,15 +58,17 @@ class Training(Frozen):
     """Steps to train for. With the same seed, the weights are the same."""
     passes: float | None = Field(None, gt=0)
     """Passes over the training split."""
+    characters: int | None = Field(None, ge=1000)
+    """Train on a sample of about this many characters of the training split. Left out, on all of it."""
     batch_size: int = Field(32, ge=1, le=4096)
     """Sequences in a step."""
-    unroll: int = Field(64, ge=1, le=1024)
+    unroll: int = Field(48, ge=1, le=1024)
     """Tokens of each sequence in a step, when state is carried."""
     stride: int = Field(1, ge=1)
     """Tokens between the starts of windows, when the network has a window."""
     optimizer: Literal["muon", "adam", "rmsprop"] = "muon"
     """`rmsprop` is the reference models' way: Keras's initial weights and a constant rate."""
-    learning_rate: float = Field(0.02, gt=0, le=10)
+    learning_rate: float = Field(0.04, gt=0, le=10)
     """The peak rate."""
     weight_decay: float | None = Field(None, ge=0, le=10)
     """Decoupled decay. Left out, it follows the number of passes."""
@@ -102,3 +104,11 @@ class Variant(Frozen):
     network: Network = Network()
     training: Training = Training()
     mix: Mix | None = None
+
+    def misfit(self, parent: "Variant") -> str | None:
+        """Why this variant cannot start from a parent's weights, if it cannot."""
+        keys = ["layers", "embedding", "tied", "structure", *(["units"] if self.network.units else [])]
+        pairs = {f"network.{key}": (getattr(self.network, key), getattr(parent.network, key)) for key in keys}
+        pairs["tokenizer.kind"] = self.tokenizer.kind, parent.tokenizer.kind
+        faults = [f"{key} is {own} here and {its} there" for key, (own, its) in pairs.items() if own != its]
+        return ", ".join(faults) or None

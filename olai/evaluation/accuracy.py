@@ -1,0 +1,65 @@
+"""The next-letter task: how often a network's likeliest letter is right, and how often a table of prefixes is."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from olai.corpus.dataset import Dataset
+from olai.inference.network import Carried, Windowed
+from olai.inference.scorer import Scorer
+from olai.inference.stream import Positions, join
+from olai.text.words import SHORTEST_PREFIX, is_example
+
+
+def examples(word: str) -> Iterator[tuple[str, str]]:
+    """Each prefix that is asked about, with its answer."""
+    return ((word[:end], f"{word} "[end]) for end in range(SHORTEST_PREFIX, len(word) + 1))
+
+
+def ranks(scorer: Scorer, texts: Sequence[str]) -> Positions:
+    """For each example, how many other letters the network liked at least as much as the right one."""
+    assert isinstance(scorer.predictor, Carried | Windowed), "recipes refuse a mix that is measured by accuracy"
+    stream = scorer.tokenizer.symbols(join(map(scorer.tokenizer.encode, texts)))
+    found = np.empty(len(stream) - 1, np.intp)
+    for positions, logits in scorer.predictor.sweep(stream, np.zeros_like(stream)):
+        found[positions] = (logits >= np.take_along_axis(logits, stream[positions + 1, None], axis=1)).sum(axis=1) - 1
+    return found[is_example(stream)]
+
+
+def summary(found: Positions) -> dict[str, float]:
+    return {"accuracy": float(np.mean(found == 0)), "top3_accuracy": float(np.mean(found < 3))}
+
+
+def training_words(dataset: Dataset) -> Counter[str]:
+    return Counter(word for document in dataset.documents("train") for word in document.text.split())
+
+
+def unseen_words(dataset: Dataset, texts: Iterable[str]) -> list[str]:
+    known = training_words(dataset)
+    return [word for text in texts for word in text.split() if word not in known]
+
+
+class PrefixTable:
+    """The letter that most often followed a prefix. An unknown prefix loses letters from its front until it is known."""
+
+    def __init__(self, words: Counter[str]) -> None:
+        self._following: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for word, count in words.items():
+            for prefix, letter in examples(word):
+                for context in _contexts(prefix):
+                    self._following[context][letter] += count
+
+    def ranks(self, texts: Iterable[str]) -> Positions:
+        asked = (example for text in texts for word in text.split() for example in examples(word))
+        return np.array([self._rank(prefix, letter) for prefix, letter in asked], np.intp)
+
+    def _rank(self, prefix: str, answer: str) -> int:
+        tables = (self._following.get(context, Counter()) for context in _contexts(prefix))
+        order = dict.fromkeys(letter for table in tables for letter, _ in table.most_common(3))
+        return [*order, answer].index(answer)
+
+
+def _contexts(prefix: str) -> Iterator[str]:
+    """The whole prefix from the start of its word, then ever shorter endings of it."""
+    return (f" {prefix}"[start:] for start in range(len(prefix) + 2))

@@ -1,0 +1,96 @@
+"""Batches as a function of the step, so that a resumed run reads what an unbroken one would."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from olai.inference.stream import Floats, Positions, windows
+from olai.schemas.variant import Variant
+from olai.text.tokenizer import BOUNDARY, Ids
+from olai.text.words import is_example
+from olai.training.tokens import TokenFile
+
+_UNLABELLED_SHARE = 0.5  # of documents shown without their label, so that a labelled network also works with none
+_SHUFFLED_WINDOWS = 1 << 22  # with more windows than this, a stride walks through them in place of a permutation
+
+
+class Batch(NamedTuple):
+    """Time-major. A many-to-one batch has targets for its last step only."""
+
+    inputs: Ids
+    labels: Ids
+    targets: Ids
+    counted: Floats  # 0 for a target that is not learned
+
+
+class Lanes:
+    """Each pass shuffles the documents, lays them end to end and cuts them into lanes that carry their state."""
+
+    def __init__(self, tokens: TokenFile, variant: Variant, ends: bool) -> None:
+        self._tokens, self._training, self._ends = tokens, variant.training, ends
+        self.tokens_per_step = variant.training.batch_size * variant.training.unroll
+        self.steps_per_pass = math.ceil(len(tokens) / self.tokens_per_step)
+        self._shuffled = lru_cache(maxsize=1)(self._shuffle)
+
+    def __call__(self, step: int) -> Batch:
+        number, step = divmod(step, self.steps_per_pass)
+        starts, shifts, labels = self._shuffled(number)
+        unroll = self._training.unroll
+        lanes = np.arange(self._training.batch_size) * self.steps_per_pass + step
+        positions = (lanes * unroll + np.arange(unroll + 1)[:, None]) % len(self._tokens)
+        documents = starts.searchsorted(positions, side="right") - 1
+        symbols = self._tokens.stream[positions + shifts[documents]]
+        return Batch(symbols[:-1], labels[documents[:-1]], symbols[1:], _counted(symbols[1:], self._ends))
+
+    def starts_cold(self, step: int) -> bool:
+        return step % self.steps_per_pass == 0
+
+    def _shuffle(self, number: int) -> tuple[Positions, Positions, Ids]:
+        """In the order of one pass: where each document starts, how far that is from its true place, and its label."""
+        random = np.random.default_rng([self._training.seed, number])
+        order = random.permutation(len(self._tokens.labels))
+        sizes = np.diff(self._tokens.starts)[order]
+        starts = np.cumsum(sizes) - sizes
+        labels = self._tokens.labels[order] * (random.random(len(order)) >= _UNLABELLED_SHARE)
+        return starts, self._tokens.starts[order] - starts, labels
+
+
+class Windows:
+    """Windows in shuffled order, each read from a zero state. Only a batch's worth is ever built."""
+
+    def __init__(self, tokens: TokenFile, variant: Variant, ends: bool, examples_only: bool) -> None:
+        self._tokens, self._network, self._training, self._ends = tokens, variant.network, variant.training, ends
+        self._chosen = np.flatnonzero(is_example(tokens.stream))[:: variant.training.stride] if examples_only else None
+        self._count = math.ceil(len(tokens) / variant.training.stride) if self._chosen is None else len(self._chosen)
+        self.tokens_per_step = variant.training.batch_size * (variant.network.window or 1)
+        self.steps_per_pass = math.ceil(self._count / variant.training.batch_size)
+        self._shuffled = lru_cache(maxsize=1)(self._shuffle)
+
+    def __call__(self, step: int) -> Batch:
+        number, step = divmod(step, self.steps_per_pass)
+        size, stream = self._training.batch_size, self._tokens.stream
+        shuffled = self._shuffled(number)
+        rounds, places = np.divmod((step * size + np.arange(size)) % self._count, len(shuffled))
+        picks = (shuffled[places] * math.ceil(self._count / len(shuffled)) + rounds) % self._count
+        ends = picks * self._training.stride if self._chosen is None else self._chosen[picks]
+        inputs, targets = windows(stream, ends, self._network).T, stream[ends + 1][None]
+        counted = _counted(targets, self._ends)
+        if self._network.structure != "many-to-one":  # padding is no target
+            targets, counted = np.vstack([inputs[1:], targets]), np.vstack([inputs[1:] != BOUNDARY, counted])
+        labels = self._tokens.labels[self._tokens.starts.searchsorted(ends, side="right") - 1]
+        shown = np.random.default_rng([self._training.seed, number, step]).random(size) >= _UNLABELLED_SHARE
+        return Batch(inputs, np.broadcast_to(labels * shown, inputs.shape), targets, counted)
+
+    def starts_cold(self, step: int) -> bool:
+        return True
+
+    def _shuffle(self, number: int) -> Positions:
+        return np.random.default_rng([self._training.seed, number]).permutation(min(self._count, _SHUFFLED_WINDOWS))
+
+
+def _counted(targets: Ids, ends: bool) -> Floats:
+    """Where documents are only cuts, their ends are not learned."""
+    counted: Floats = ((targets != BOUNDARY) | ends).astype(np.float32)
+    return counted

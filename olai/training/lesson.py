@@ -1,0 +1,63 @@
+"""What one variant is to learn from: its tokenizer, labels, tokens, batches and first weights."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from olai.corpus.dataset import Dataset
+from olai.evaluation.bundling import training_documents
+from olai.inference.bundle import Bundle
+from olai.inference.stream import Weights
+from olai.schemas.errors import BadRecipe
+from olai.schemas.recipe import Recipe
+from olai.schemas.variant import Variant
+from olai.text.tokenizer import Tokenizer
+from olai.text.vocabulary import learn
+from olai.training import plan, weights
+from olai.training.batches import Lanes, Windows
+from olai.training.tokens import TokenFile
+
+_VOCABULARY_CHARACTERS = 8_000_000
+
+
+@dataclass(frozen=True)
+class Lesson:
+    variant: Variant
+    tokenizer: Tokenizer
+    labels: tuple[str, ...]
+    batches: Lanes | Windows
+    first_weights: Weights
+
+    @classmethod
+    def prepare(cls, recipe: Recipe, name: str, dataset: Dataset, folder: Path, parent: Bundle | None) -> Self:
+        variant = recipe.variants[name]
+        if parent:
+            variant = _continuing(variant, name, parent)
+        sample = training_documents(dataset, variant.training, _VOCABULARY_CHARACTERS)
+        tokenizer = learn((document.text for document in sample), variant.tokenizer, parent and parent.tokenizer)
+        labels = _labels(variant, dataset, parent)
+        ids = {label: number for number, label in enumerate(labels, 1)}
+        documents = ((d.text, ids.get(d.label or "", 0)) for d in training_documents(dataset, variant.training))
+        tokens = TokenFile.write(documents, tokenizer, folder)
+        variant = plan.sized(variant, len(tokens), len(tokenizer))
+        ends = not dataset.manifest.running
+        if variant.network.window:
+            batches: Lanes | Windows = Windows(tokens, variant, ends, examples_only=recipe.objective == "accuracy")
+        else:
+            batches = Lanes(tokens, variant, ends)
+        first = weights.initial(variant, tokens.counts, len(labels), parent and parent.weights)
+        return cls(variant, tokenizer, labels, batches, first)
+
+
+def _continuing(variant: Variant, name: str, parent: Bundle) -> Variant:
+    if reason := variant.misfit(parent.manifest.settings):
+        raise BadRecipe(f"Variant {name} cannot start from that version: {reason}. Match it, or start from another.")
+    return plan.changed(variant, network={"units": parent.manifest.settings.network.units})
+
+
+def _labels(variant: Variant, dataset: Dataset, parent: Bundle | None) -> tuple[str, ...]:
+    """A parent's labels keep their places."""
+    if variant.network.structure != "one-to-many":
+        return ()
+    found = (document.label for document in training_documents(dataset, variant.training) if document.label)
+    return tuple(dict.fromkeys([*(parent.manifest.labels if parent else ()), *found]))

@@ -1,0 +1,141 @@
+"""The training loop: calibrate, step, validate, checkpoint, and recover from a loss that is not finite."""
+
+import itertools
+import math
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from olai.inference.stream import Weights
+from olai.schemas.errors import TrainingFailed
+from olai.schemas.progress import Progress, Report
+from olai.training import plan
+from olai.training.checkpoint import Checkpoint, Standing
+from olai.training.engine import Engine
+from olai.training.lesson import Lesson
+from olai.training.validation import Validation
+
+_CALIBRATION_SHARE = 0.03  # of a time budget
+_LONGEST_CALIBRATION_SECONDS = 5
+_REPORT_SECONDS = 0.25
+_CHECKPOINT_SECONDS = 30  # between validations
+_MOST_SETBACKS = 3
+_SETBACK_RATE = 0.3
+
+
+class Loop:
+    def __init__(self, lesson: Lesson, validate: Callable[[Weights], Validation], folder: Path, report: Report) -> None:
+        self._lesson, self._validate, self._folder, self._report = lesson, validate, folder, report
+        self._engine = Engine(lesson.first_weights, lesson.variant)
+
+    def run(self) -> Checkpoint:
+        """Train to the end, from the folder's checkpoint if there is one."""
+        fresh = self._engine.snapshot()
+        self._time_step(0)  # compiles
+        checkpoint = Checkpoint.find(self._folder)
+        if checkpoint is None or _shapes(checkpoint.snapshot) != _shapes(fresh):
+            checkpoint = Checkpoint(self._calibrate(), fresh, self._lesson.first_weights)
+            checkpoint.save(self._folder)
+        while not _finished(checkpoint.standing):
+            checkpoint = self._leg(checkpoint)
+        return checkpoint
+
+    def _calibrate(self) -> Standing:
+        """Turn the budget into steps. A time budget pays for its calibration and its validations too."""
+        began = time.perf_counter()
+        variant, batches = self._lesson.variant, self._lesson.batches
+        training = variant.training
+        steps = training.steps or math.ceil((training.passes or 0) * batches.steps_per_pass)
+        if not steps:
+            budget = training.seconds or plan.DEFAULT_SECONDS
+            until = began + min(_CALIBRATION_SHARE * budget, _LONGEST_CALIBRATION_SECONDS)
+            timings: list[float] = []
+            while len(timings) < 3 or time.perf_counter() < until:
+                timings.append(self._time_step(len(timings)))
+            stepped = time.perf_counter()
+            self._validate(self._lesson.first_weights)
+            now = time.perf_counter()
+            left = budget - (now - began) - training.validations * (now - stepped)
+            steps = max(int(max(left, budget / 2) / statistics.fmean(sorted(timings)[:-1])), 1)
+        return Standing(
+            settings=plan.settled(variant, steps, batches.steps_per_pass), seconds=time.perf_counter() - began
+        )
+
+    def _time_step(self, step: int) -> float:
+        began = time.perf_counter()
+        self._engine.step(self._lesson.batches(step), step, cold=True, rate=0, dropout=0, decay=0)
+        return time.perf_counter() - began
+
+    def _leg(self, last: Checkpoint) -> Checkpoint:
+        """From one checkpoint to the next."""
+        began = time.perf_counter()
+        self._engine.restore(last.snapshot)
+        progress = self._advance(last.standing)
+        snapshot = self._engine.snapshot()
+        if not all(np.isfinite(values).all() for values in [progress.metrics["train_loss"], *snapshot.values()]):
+            return self._set_back(last, progress.step)
+        stepping_seconds = last.standing.stepping_seconds + time.perf_counter() - began
+        changes: dict[str, float] = {"step": progress.step, "stepping_seconds": stepping_seconds}
+        best, found = last.best, None
+        if progress.step == _next_validation(last.standing):
+            weights = self._engine.weights()
+            found = self._validate(weights)
+            changes["stale_validations"] = last.standing.stale_validations + 1
+            if last.standing.best_loss is None or found.loss < last.standing.best_loss:
+                best = weights
+                changes |= {"best_step": progress.step, "best_loss": found.loss, "stale_validations": 0}
+        changes["seconds"] = last.standing.seconds + time.perf_counter() - began
+        checkpoint = Checkpoint(last.standing.model_copy(update=changes), snapshot, best)
+        checkpoint.save(self._folder)
+        if found:
+            self._report(replace(progress, validation=found.metrics, samples=found.samples))
+        return checkpoint
+
+    def _advance(self, standing: Standing) -> Progress:
+        """Step until the next validation, the next checkpoint, or a loss that is not finite."""
+        network, training, batches = standing.settings.network, standing.settings.training, self._lesson.batches
+        began = reported = time.perf_counter()
+        last, losses = _next_validation(standing), []
+        for step in itertools.count(standing.step):
+            rate = plan.rate(training, step) * _SETBACK_RATE**standing.setbacks
+            cold, dropout, decay = batches.starts_cold(step), network.dropout or 0, training.weight_decay or 0
+            losses.append(self._engine.step(batches(step), step, cold, rate, dropout, decay))
+            now = time.perf_counter()
+            done = step + 1 == last or now - began > _CHECKPOINT_SECONDS or not math.isfinite(losses[-1])
+            if done or now - reported > _REPORT_SECONDS:
+                metrics = {"train_loss": sum(losses) / len(losses), "learning_rate": rate}
+                progress = Progress(step + 1, training.steps or 0, standing.seconds + now - began, metrics)
+                if done:
+                    break
+                self._report(progress)
+                reported, losses = now, []
+        return progress
+
+    def _set_back(self, last: Checkpoint, step: int) -> Checkpoint:
+        standing = last.standing
+        if standing.setbacks == _MOST_SETBACKS:
+            raise TrainingFailed(
+                f"The loss stopped being finite at step {step}, even after the rate was cut {_MOST_SETBACKS} times. "
+                f"Set training.learning_rate well below {standing.settings.training.learning_rate}."
+            )
+        checkpoint = replace(last, standing=standing.model_copy(update={"setbacks": standing.setbacks + 1}))
+        checkpoint.save(self._folder)
+        return checkpoint
+
+
+def _next_validation(standing: Standing) -> int:
+    steps, validations = standing.settings.training.steps or 0, standing.settings.training.validations
+    return math.ceil((standing.step * validations // steps + 1) * steps / validations)
+
+
+def _finished(standing: Standing) -> bool:
+    training = standing.settings.training
+    return standing.step == training.steps or standing.stale_validations == training.patience
+
+
+def _shapes(arrays: Weights) -> dict[str, tuple[int, ...]]:
+    return {name: values.shape for name, values in arrays.items()}

@@ -1,0 +1,54 @@
+"""Scoring and sampling a network as it trains, by the NumPy code that will serve it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from olai.corpus.dataset import Dataset
+from olai.evaluation import scores
+from olai.inference.network import Carried, Windowed, network_of
+from olai.inference.scorer import Scorer
+from olai.inference.stream import Weights
+from olai.schemas.recipe import Recipe
+from olai.text.tokenizer import BOUNDARY
+from olai.training.lesson import Lesson
+
+_CHARACTERS = 30_000  # of the validation split, for picking checkpoints
+_SAMPLE_TOKENS = 120
+
+
+@dataclass(frozen=True)
+class Validation:
+    loss: float
+    metrics: dict[str, float]
+    samples: tuple[str, ...]
+
+
+class Validator:
+    def __init__(self, recipe: Recipe, lesson: Lesson, dataset: Dataset) -> None:
+        self._recipe, self._lesson = recipe, lesson
+        self._ends = not dataset.manifest.running
+        # A window is read anew for each prediction, so less text takes as long.
+        characters = _CHARACTERS * 10 // max(lesson.variant.network.window or 0, 10)
+        self._texts = [document.text for document in dataset.sample("validation", characters)]
+
+    def __call__(self, weights: Weights) -> Validation:
+        network = network_of(weights, self._lesson.variant.network)
+        scorer = Scorer(self._lesson.tokenizer, network, self._ends)
+        metrics = scores.measure(scorer, self._texts, self._recipe.objective, "validation")
+        return Validation(scores.loss(metrics, self._recipe.objective), metrics, (self._sample(network),))
+
+    def _sample(self, network: Carried | Windowed) -> str:
+        """The same prompt and noise each time, so that only the learning shows."""
+        sampling, tokenizer = self._recipe.sampling, self._lesson.tokenizer
+        prompt = sampling.prompts[0] if sampling.prompts else ""
+        state, random = network.start(np.zeros(1, np.int32)), np.random.default_rng(0)
+        for symbol in [BOUNDARY, *tokenizer.symbols(tokenizer.encode(prompt))]:
+            logits = network.step(state, np.array([symbol], np.int32))
+        drawn = []
+        for _ in range(_SAMPLE_TOKENS):
+            drawn.append((logits + sampling.temperature * random.gumbel(size=logits.shape)).argmax(axis=1))
+            if drawn[-1] == BOUNDARY:
+                break
+            logits = network.step(state, drawn[-1])
+        return prompt + tokenizer.decode(np.concatenate(drawn))
