@@ -1,23 +1,36 @@
 """The `[corpus]` section of a recipe."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_serializer, field_validator, model_validator
 
 from olai.schemas.frozen import Frozen
+
+URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]+://)(?:[^/]*@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)", re.IGNORECASE)
+
+
+def public(source: str) -> str:
+    """The source as it may be printed or stored: a URL loses its user, password and query."""
+    url = URL.match(source)
+    return "".join(url.groups()) if url else source
 
 
 class Sources(Frozen):
     """What every kind of corpus has."""
 
     sources: tuple[str, ...] = ()
-    """Files, folders, globs, archives or URLs. `--source` replaces them."""
+    """Files, folders, globs, archives or URLs (which may end in `#sha256=HEX`). `--source` replaces them."""
     encoding: str | None = None
     """The files' encoding, such as `cp1251` or `big5`. UTF-8, UTF-16 and Western files need none."""
     validation: float = Field(0.1, gt=0, lt=0.5)
     """Share of the documents that picks checkpoints and variants."""
     test: float = Field(0.1, gt=0, lt=0.5)
     """Share of the documents kept for reports and the gate."""
+
+    @field_serializer("sources", when_used="json")
+    def _without_secrets(self, sources: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(public(source) for source in sources)
 
     @field_validator("encoding")
     @classmethod

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import typer
 
+from olai.cli import corpus
 from olai.cli.output import note, print_json
 from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown
@@ -20,6 +21,8 @@ def olai() -> None:
 
 
 # One line a command, in the order of `olai --help`.
+app.command()(corpus.ingest)
+app.command()(corpus.init)
 
 
 def main() -> None:

@@ -30,6 +30,11 @@ class Dataset:
                     rows = zip(*batch.to_pydict().values(), strict=True)
                     yield from (Document(*fields) for *fields, found in rows if found == split)
 
+    def first(self) -> Document:
+        """The document that the corpus begins with, whatever its split."""
+        with pq.ParquetFile(min(self.path.glob("*.parquet"))) as parquet:
+            return Document(**next(parquet.iter_batches(1, columns=Document._fields, use_threads=False)).to_pylist()[0])
+
     def sample(self, split: Split, characters: int) -> list[Document]:
         """The whole split, or about `characters` of it, picked by id: the same documents for whoever asks."""
         share = characters / max(self.manifest.splits[split].characters, 1)

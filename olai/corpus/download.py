@@ -10,6 +10,7 @@ import httpx
 from olai.corpus import addresses, limits
 from olai.corpus.reading import Progress
 from olai.corpus.store import flush, workspace
+from olai.schemas.corpus import public
 from olai.schemas.errors import BadSource
 from olai.schemas.frozen import Frozen
 
@@ -39,7 +40,7 @@ def download(url: str, shelf: Path, progress: Progress) -> Path:
         conditions = receipt.conditions if receipt and not pinned else {}
         if fresh := _fetch_patiently(address, conditions, partial / "body", progress, copy):
             if pinned and fresh.sha256 != pinned:
-                problem = f"{addresses.shown(url)} has the sha256 {fresh.sha256}, not {pinned}"
+                problem = f"{public(url)} has the sha256 {fresh.sha256}, not {pinned}"
                 raise BadSource(f"{problem}. If the file was meant to change, put the new hash in the URL.")
             _keep(partial, copy, fresh, receipt)
     return copy
@@ -49,7 +50,7 @@ def _pinned(fragment: str, url: str) -> str | None:
     if not fragment.lower().startswith("sha256"):
         return None
     if not re.fullmatch(r"sha256=[0-9a-f]{64}", fragment.lower()):
-        raise BadSource(f"The hash after {addresses.shown(url)} is malformed. Write #sha256= and 64 hex digits.")
+        raise BadSource(f"The hash after {public(url)} is malformed. Write #sha256= and 64 hex digits.")
     return fragment[-64:].lower()
 
 
@@ -89,7 +90,7 @@ def _fetch_patiently(url: str, conditions: dict[str, str], to: Path, progress: P
                 kept = f", or use the copy from last time with --source {copy}" if copy.exists() else ""
                 advice = f"Check the address and the network{kept}."
                 # The cause is left out, since its text may hold the whole URL.
-                raise BadSource(f"{addresses.shown(url)} cannot be downloaded: {problem}. {advice}") from None
+                raise BadSource(f"{public(url)} cannot be downloaded: {problem}. {advice}") from None
             time.sleep(pause)
 
 
@@ -119,11 +120,11 @@ def _fetch(url: str, conditions: dict[str, str], to: Path, progress: Progress) -
         response.raise_for_status()
         length = response.headers.get("content-length", "")
         total_bytes = int(length) if length.isdecimal() else None
-        limits.DOWNLOAD.check(total_bytes or 0, addresses.shown(url))
+        limits.DOWNLOAD.check(total_bytes or 0, public(url))
         digest = hashlib.sha256()
         with to.open("wb") as file:
             for block in response.iter_bytes():
-                limits.DOWNLOAD.check(file.tell() + len(block), addresses.shown(url))
+                limits.DOWNLOAD.check(file.tell() + len(block), public(url))
                 file.write(block)
                 digest.update(block)
                 progress("Downloading", response.num_bytes_downloaded, total_bytes)

@@ -1,12 +1,11 @@
 """Project Gutenberg books, as running text or as their words."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import partial
-from pathlib import PurePosixPath
 
 from olai.corpus import boilerplate, words
 from olai.corpus.decoding import decode, lines_of
+from olai.corpus.formats import PLAIN, is_content
 from olai.corpus.members import Member
 from olai.corpus.passages import passages
 from olai.corpus.reading import Entry, Notes
@@ -14,8 +13,7 @@ from olai.schemas.corpus import Gutenberg
 
 
 def wanted(name: str) -> bool:
-    path = PurePosixPath(name.lower())
-    return path.suffix in ("", ".txt", ".utf-8", ".utf8", ".text") and not re.match(r"readme|licen[cs]e$", path.stem)
+    return is_content(name, PLAIN - {".md", ".markdown", ".rst"})
 
 
 def read(members: Iterable[Member], corpus: Gutenberg, notes: Notes) -> Iterator[Entry]:

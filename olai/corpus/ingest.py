@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from olai.corpus import addresses, gutenberg, java, poems, splitting, text, writing
+from olai.corpus import gutenberg, java, poems, splitting, text, writing
 from olai.corpus.dataset import Dataset
 from olai.corpus.members import Member, Unpacker
 from olai.corpus.reading import Entry, Notes, Progress, silent
 from olai.corpus.sources import Source, Wanted, fetch
 from olai.corpus.store import publish
-from olai.schemas.corpus import Corpus, Gutenberg, Java, Poems
+from olai.schemas.corpus import Corpus, Gutenberg, Java, Poems, public
 from olai.schemas.dataset import MANIFEST_FILE, DatasetManifest
 from olai.schemas.errors import BadSource
 
@@ -55,7 +55,7 @@ def _build(name: str, corpus: Corpus, sources: list[Source], notes: Notes, progr
     total_bytes = sum(record.bytes for record in records)
     unpacker = Unpacker(_WANTED[corpus.kind], notes, lambda done_bytes: progress("Reading", done_bytes, total_bytes))
     members = (member for source in sources for member in unpacker.members(source))
-    where = ", ".join(addresses.shown(source) for source in corpus.sources)
+    where = ", ".join(public(source) for source in corpus.sources)
     described = writing.write(splitting.assign(_read(members, corpus, notes), corpus, notes, where), folder, notes)
     for source in sources:
         source.check_unchanged()

@@ -12,7 +12,10 @@ class Limit(NamedTuple):
 
     def check(self, found: int, where: str) -> None:
         if found > self.most:
-            raise BadSource(f"{where} is past the limit of {self.most:,} {self.of}. {self.advice}")
+            raise self.refusal(where)
+
+    def refusal(self, where: str) -> BadSource:
+        return BadSource(f"{where} is past the limit of {self.most:,} {self.of}. {self.advice}")
 
 
 DOWNLOAD = Limit(2 * 10**9, "bytes in a download", "Fetch it yourself and give --source the file.")

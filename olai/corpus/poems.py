@@ -1,21 +1,78 @@
-"""Poems."""
+"""Poems: one document each, from records or from plain text."""
 
-import json
+import re
 from collections.abc import Iterable, Iterator
 
-from olai.corpus.decoding import decode
+from olai.corpus import kurals, limits, records, verse
+from olai.corpus.decoding import Unusable, joined
+from olai.corpus.formats import PLAIN, STRUCTURED, is_content
 from olai.corpus.members import Member
 from olai.corpus.reading import Entry, Notes
+from olai.corpus.records import Plain, Record
+from olai.corpus.splitting import FEWEST_DOCUMENTS
 from olai.schemas.corpus import Poems
+
+_ONE_POEM_CHARACTERS = 8000  # in a folder, a file up to this long is one poem
+_RULE = re.compile(r"\n[ \t]*+(?:%|(?:[-=*_~#][ \t]*+){3,}|<\|endoftext\|>)[ \t]*(?=\n)")
+_WIDE_GAP = re.compile(r"\n(?:[ \t]*+\n){2,}")
+_GAP = re.compile(r"\n(?:[ \t]*+\n)+")
 
 
 def wanted(name: str) -> bool:
-    return True
+    return is_content(name, PLAIN | STRUCTURED)
 
 
 def read(members: Iterable[Member], corpus: Poems, notes: Notes) -> Iterator[Entry]:
     notes.separators = ("\n", "\n\n")
-    for member in members:
-        for record in json.loads("".join(decode(member, corpus.encoding, notes))):
-            lines = (" ".join(line.split()) for line in record["kural"].strip().splitlines())
-            yield Entry("\n".join(lines), member.name, record["chapter"])
+    for item in records.read(members, corpus, notes):
+        for record in _from_plain(item, corpus, notes) if isinstance(item, Plain) else [item]:
+            poem = kurals.shaped(verse.tidy(record.text)) if record.couplet else verse.tidy(record.text)
+            if not poem:
+                notes.drop("empty", record.source)
+            elif record.couplet and not corpus.label:
+                yield Entry(poem, record.source, record.label or kurals.chapter_of(poem))
+            else:
+                yield Entry(poem, record.source, record.label)
+
+
+def holds_couplets(text: str) -> bool:
+    """Whether plain text is kurals, perhaps with headings or commentaries between them."""
+    found = list(kurals.in_plain_text(text[:30_000]))
+    couplets = [poem for poem, is_couplet in found if is_couplet]
+    regular = sum([len(line.split()) for line in poem.split("\n")] == [4, 3] for poem in couplets)
+    return regular > 0.6 * len(couplets) and len(couplets) > 0.12 * len(found)
+
+
+def _from_plain(plain: Plain, corpus: Poems, notes: Notes) -> Iterator[Record]:
+    name = plain.member.name
+    if not (text := joined(plain.blocks, limits.WHOLE_FILE, name)):
+        return
+    if holds_couplets(text):
+        for poem, is_couplet in kurals.in_plain_text(text):
+            if is_couplet:
+                yield Record(poem, name, None, couplet=True)
+            else:
+                notes.drop("line that is no couplet", name)
+    elif corpus.verse == "kural":
+        problem = f"{name} holds no two-line Tamil verse: it begins {text.strip()[:50]!r}."
+        Unusable("file without couplets", f"{problem} For other poems, use the `poems` recipe.").settle(
+            plain.member, notes
+        )
+    else:
+        whole = not plain.member.alone and len(text) <= _ONE_POEM_CHARACTERS
+        yield from (Record(poem, name, None, couplet=False) for poem in ([text] if whole else _divided(text.strip())))
+
+
+def _divided(text: str) -> list[str]:
+    """At the strongest mark that is in regular use: rules, wide gaps between stanzas' gaps, blank lines, or lines."""
+    by_gaps = _GAP.split(text)
+    if len(poems := _RULE.split(f"\n{text}\n")) >= max(FEWEST_DOCUMENTS, len(by_gaps) / 50):
+        return [poem for poem in poems if poem.strip()]
+    if (
+        len(poems := _WIDE_GAP.split(text)) >= FEWEST_DOCUMENTS
+        and len(by_gaps) / 50 <= len(poems) <= len(by_gaps) / 1.5
+    ):
+        return poems
+    lines = [line for line in text.split("\n") if line.strip()]
+    marked = sum("\n" in verse.tidy(line) for line in lines[:100]) > len(lines[:100]) / 2
+    return lines if marked or len(by_gaps) == 1 else by_gaps

@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from olai.corpus import addresses, limits, packaged
 from olai.corpus.reading import Notes, Progress
+from olai.schemas.corpus import URL, public
 from olai.schemas.dataset import SourceRecord
 from olai.schemas.errors import BadSource
 
@@ -38,12 +39,12 @@ class File:
 class Source:
     name: str
     files: tuple[File, ...]
-    named: bool = True  # one file, which the user named, so it is never passed over
+    named: bool = True  # the user named the file or its ending, so the ending is not held against it
     within: str = ""  # the only folder of an archive to read
 
     def record(self) -> SourceRecord:
         hashes = [file.sha256 for file in self.files]
-        sha256 = hashes[0] if self.named else hashlib.sha256("".join(hashes).encode()).hexdigest()
+        sha256 = hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
         return SourceRecord(name=self.name, sha256=sha256, files=len(hashes), bytes=sum(f.size for f in self.files))
 
     def check_unchanged(self) -> None:
@@ -63,11 +64,11 @@ def fetch(source: str, store: Path, wanted: Wanted, notes: Notes, progress: Prog
     if source.startswith(addresses.JDK):
         within = source.removeprefix(addresses.JDK).strip("/")
         return Source(source, (_hashed(packaged.jdk_sources(), "src.zip"),), within=within)
-    if addresses.is_url(source):
+    if URL.match(source):
         from olai.corpus.download import download
 
         path = download(source, store / "downloads", progress)
-        return Source(addresses.shown(source), (_hashed(path, addresses.file_name(source)),))
+        return Source(public(source), (_hashed(path, addresses.file_name(source)),))
     try:
         return _on_disk(source, store, wanted, notes)
     except OSError as error:
@@ -94,20 +95,21 @@ def printable(name: str) -> str:
 def _on_disk(source: str, store: Path, wanted: Wanted, notes: Notes) -> Source:
     if not source:
         raise BadSource("A source is an empty string. Give --source a file, folder, glob or URL.")
-    path = Path(addresses.absolute(source, Path()))
+    path = Path(source).absolute()
     if path.is_file():
         return Source(printable(path.name), (_hashed(path, path.name),))
     root, tops = (path, [path]) if path.is_dir() else _matches(path)
+    named = not path.is_dir() and path.suffix[1:].isalnum()
     files: list[File] = []
     for found in (found for top in tops for found in _walk(top, store.resolve(), notes)):
         name = found.relative_to(root).as_posix()
-        if found.suffix.lower() in ARCHIVES or wanted(name):
+        if named or found.suffix.lower() in ARCHIVES or wanted(name):
             files.append(_hashed(found, name))
             limits.MEMBERS.check(len(files), source)
         else:
             notes.drop("other kind of file", printable(name))
     in_order = sorted({file.name: file for file in files}.values(), key=lambda file: natural_order(file.name))
-    return Source(printable(path.name), tuple(in_order), named=False)
+    return Source(printable(path.name), tuple(in_order), named)
 
 
 def _matches(pattern: Path) -> tuple[Path, list[Path]]:

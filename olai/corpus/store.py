@@ -8,8 +8,6 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from olai.schemas.errors import OlaiError
-
 
 @contextmanager
 def workspace(shelf: Path) -> Iterator[Path]:
@@ -26,7 +24,7 @@ def workspace(shelf: Path) -> Iterator[Path]:
                 shutil.rmtree(partial, ignore_errors=True)
     except OSError as error:
         problem = os.strerror(error.errno) if error.errno else error
-        raise OlaiError(f"{shelf} cannot be written: {problem}. Free some space, or move OLAI_HOME.") from error
+        raise OSError(f"{shelf} cannot be written: {problem}. Free some space, or move OLAI_HOME.") from error
 
 
 def publish(target: Path, fill: Callable[[Path], None]) -> None:

@@ -105,8 +105,9 @@ def _table_for(sources: Sequence[str]) -> Table:
     if not sources:
         raise BadRecipe(f"Name a recipe ({', '.join(built_in_names())} or a .toml file), or give --source.")
     from olai.corpus.kinds import kind_of
+    from olai.stack.home import Home
 
-    kind = kind_of(sources)
+    kind = kind_of(sources, Home.open().path)
     table = read_table("text" if kind == "gutenberg" else kind)
     if kind == "gutenberg":
         table["corpus"]["kind"] = kind

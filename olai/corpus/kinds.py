@@ -1,0 +1,53 @@
+"""Which kind of corpus some sources hold, for a user who names no recipe."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from olai.corpus import boilerplate, java, poems, text
+from olai.corpus.formats import STRUCTURED, open_member
+from olai.corpus.members import Member, Unpacker
+from olai.corpus.reading import Notes, Progress, silent
+from olai.corpus.sources import fetch
+from olai.schemas.errors import BadSource
+
+Kind = Literal["poems", "gutenberg", "java", "text"]
+
+_FILES_OPENED = 50
+_JAVA_WEIGHT = 5  # a Java project holds notes and data too, while a corpus seldom holds Java
+
+
+def kind_of(sources: Sequence[str], store: Path, progress: Progress | None = None) -> Kind:
+    """The kind that most of the files have. A URL is downloaded into the home folder `store`."""
+    notes = Notes()
+    votes: Counter[Kind] = Counter()
+    unpacker = Unpacker(_wanted, notes, lambda done_bytes: None)
+    plain: Kind = "text"  # what the plain files that are not opened are taken for
+    for source in sources:
+        for index, member in enumerate(unpacker.members(fetch(source, store, _wanted, notes, progress or silent))):
+            if member.suffix == ".java":
+                votes["java"] += _JAVA_WEIGHT
+            elif member.suffix in STRUCTURED:
+                votes["text" if member.suffix in (".parquet", ".pq") else "poems"] += 1
+            else:
+                plain = _kind_within(member, notes) if index < _FILES_OPENED else plain
+                votes[plain] += 1
+    # Books are cleaned even among other texts, which that reader leaves as they are.
+    kind = max(votes, key=lambda kind: (votes[kind], kind == "poems"), default="text")
+    return "gutenberg" if kind == "text" and votes["gutenberg"] else kind
+
+
+def _wanted(name: str) -> bool:
+    return java.wanted(name) or text.wanted(name)
+
+
+def _kind_within(member: Member, notes: Notes) -> Kind:
+    try:
+        trees, blocks = open_member(member, None, notes)
+        opening = next(blocks, "")
+    except BadSource:
+        return "text"  # ingestion names the fault, or has the encoding that was missing here
+    if trees is not None or poems.holds_couplets(opening):
+        return "poems"
+    return "gutenberg" if boilerplate.is_gutenberg(opening) else "text"

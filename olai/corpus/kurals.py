@@ -1,0 +1,87 @@
+"""Knowing a kural by its look: two lines of Tamil, mostly of four words and three."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from olai.corpus import packaged
+from olai.corpus.verse import flush_left, tidy
+
+_TAMIL = re.compile(r"[\u0b80-\u0bff]")
+_NOT_TAMIL = re.compile(r"[^\u0b80-\u0bff]+")
+_NUMBERING = re.compile(r"^\W*\d+[.):\s]+|(?<=[\s.])[(\[]?\d+[)\]]?$")
+_KEY_LETTERS = 14
+
+
+def shaped(poem: str) -> str:
+    """A tidy poem as a couplet. Seven words with no break are broken after the fourth."""
+    poem = flush_left(poem)
+    words = poem.split()
+    return poem if "\n" in poem or len(words) != 7 else f"{' '.join(words[:4])}\n{' '.join(words[4:])}"
+
+
+def is_tamil(text: str) -> bool:
+    return len(_TAMIL.findall(text)) > 0.7 * len("".join(text.split()))
+
+
+def likeness(poems: Sequence[str]) -> float:
+    """The share of the poems that look like kurals. It judges a field or a file, never a single couplet."""
+    couplets = [shaped(poem) for poem in poems if is_tamil(poem)]
+    return sum(poem.count("\n") == 1 and 6 <= len(poem.split()) <= 10 for poem in couplets) / max(len(poems), 1)
+
+
+def in_plain_text(text: str) -> Iterator[tuple[str, bool]]:
+    """Each couplet (True), and each line that is none, such as a heading or a commentary (False)."""
+    for block in re.split(r"\n\s*\n", text):
+        lines = [flush_left(tidy(_NUMBERING.sub("", line.strip()))) for line in block.split("\n") if line.strip()]
+        pairs = [f"{first}\n{second}" for first, second in zip(lines[::2], lines[1::2], strict=False)]
+        if 2 <= len(lines) <= 3 and _could_be("\n".join(lines)) and len(lines[0].split()) > 2:
+            yield "\n".join(lines), True
+        elif len(lines) % 2 == 0 and all(map(_could_be, pairs)) and sum(map(_is_regular, pairs)) > 0.8 * len(pairs):
+            yield from ((pair, True) for pair in pairs)
+        else:
+            yield from _among_other_lines(lines)
+
+
+def _among_other_lines(lines: list[str]) -> Iterator[tuple[str, bool]]:
+    index = 0
+    while index < len(lines):
+        first, second, third = (*lines[index : index + 3], "", "")[:3]
+        pair = f"{first}\n{second}"
+        irregular = _could_be(pair) and min(len(first.split()) - 1, len(second.split())) >= 2
+        if _is_regular(pair) or (irregular and not _is_regular(f"{second}\n{third}")):
+            yield pair, True
+            index += 2
+        else:
+            yield shaped(first), "\n" in shaped(first) and _could_be(first)
+            index += 1
+
+
+def _could_be(poem: str) -> bool:
+    return 5 <= len(poem.split()) <= 10 and all(map(is_tamil, poem.split("\n")))
+
+
+def _is_regular(poem: str) -> bool:
+    return [len(line.split()) for line in poem.split("\n")] == [4, 3] and _could_be(poem)
+
+
+def chapter_of(couplet: str) -> str | None:
+    """The chapter of one of the Thirukkural's couplets, in whichever edition's spelling."""
+    chapters = _chapters()
+    found = [chapter for key in _keys(couplet) if (chapter := chapters.get(key))]
+    return max(found, key=found.count, default=None)
+
+
+def _keys(couplet: str) -> list[str]:
+    letters = _NOT_TAMIL.sub("", couplet)
+    return [letters[start : start + _KEY_LETTERS] for start in range(len(letters) - _KEY_LETTERS + 1)]
+
+
+@cache
+def _chapters() -> dict[str, str]:
+    """Each run of letters that only one chapter has."""
+    chapters: dict[str, str] = {}
+    for text, chapter in packaged.couplets():
+        for key in _keys(tidy(text)):
+            chapters[key] = chapter if chapters.get(key, chapter) == chapter else ""
+    return chapters
