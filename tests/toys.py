@@ -21,7 +21,7 @@ def toy_lines(count=300, seed=0, words=WORDS):
     return [" ".join(chance.choices(words, k=chance.randint(5, 8))) for _ in range(count)]
 
 
-def toy_recipe(folder, lines=None, name="toy", layout="lines", variants=None, **sections):
+def toy_recipe(folder, lines=None, name="toy", layout="items", variants=None, **sections):
     """A recipe for a file of lines that this writes into the folder."""
     folder.mkdir(parents=True, exist_ok=True)
     (source := folder / f"{name}.txt").write_text("\n".join(lines or toy_lines()) + "\n", "utf-8")

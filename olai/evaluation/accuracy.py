@@ -41,7 +41,7 @@ def unseen_words(dataset: Dataset, texts: Iterable[str]) -> list[str]:
 
 
 class PrefixTable:
-    """The letter that most often followed a prefix. An unknown prefix loses letters from its front until it is known."""
+    """The letter that most often followed a prefix. An unknown prefix loses its first letters until it is known."""
 
     def __init__(self, words: Counter[str]) -> None:
         self._following: defaultdict[str, Counter[str]] = defaultdict(Counter)

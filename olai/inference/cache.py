@@ -1,5 +1,7 @@
 """What the current document has said so far: names, once used, tend to come again."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from olai.inference.stream import Floats
@@ -44,9 +46,8 @@ def step(caches: np.ndarray, symbols: Ids, size: int) -> tuple[Floats, Floats]:
 
 def sweep(stream: Ids) -> tuple[Floats, Floats]:
     """The probability of each symbol after the first, (positions, lengths), and the signs of confidence before it."""
-    symbols = stream.tolist()
     found: list[int] = []
-    for symbol, following in zip(symbols, symbols[1:], strict=False):
+    for symbol, following in pairwise(stream.tolist()):
         if symbol == BOUNDARY:
             cache = DocumentCache()
         for followers in cache.feed(symbol):

@@ -1,4 +1,9 @@
-"""The training step, compiled whole by XLA, and the state that it changes."""
+"""The training step, all of it compiled by XLA, and the state that it changes.
+
+An LSTM's products are too small for threads to share well. So the batch is cut in two, each half's gradient is one
+compiled call that keeps a core to itself, and a third call applies their sum. The number of halves does not follow the
+machine, so neither do the weights.
+"""
 
 import numpy as np
 import tensorflow as tf
@@ -6,18 +11,19 @@ import tensorflow as tf
 from olai.inference.stream import Weights
 from olai.schemas.variant import Variant
 from olai.training.batches import Batch
-from olai.training.network import Dropout, forward, loss
+from olai.training.network import Dropout, Tensors, forward, loss
 from olai.training.optimizer import Optimizer
 
 
 class Engine:
     def __init__(self, weights: Weights, variant: Variant) -> None:
-        self._network, self._seed = variant.network, variant.training.seed
+        self._network, self._training = variant.network, variant.training
+        self._parts = 1 if self._training.batch_size % 2 else 2
         self._weights = {name: tf.Variable(values) for name, values in weights.items()}
         self._optimizer = Optimizer(self._weights, variant)
-        self._state = tf.Variable(tf.zeros([self._network.layers, 2, variant.training.batch_size, self._network.units]))
+        self._state = tf.Variable(tf.zeros([self._network.layers, 2, self._training.batch_size, self._network.units]))
         self._variables = self._weights | self._optimizer.moments | {"state": self._state}
-        self._step = tf.function(self._trace, jit_compile=True, autograph=False)
+        self._step = tf.function(self._trace, autograph=False)
 
     def step(self, batch: Batch, number: int, cold: bool, rate: float, dropout: float, decay: float) -> float:
         """Learn from one batch, and return its loss in nats."""
@@ -38,12 +44,30 @@ class Engine:
     def _trace(self, batch: Batch, number: tf.Tensor, settings: tf.Tensor) -> tf.Tensor:
         warm, rate, dropout, decay = tf.unstack(settings)
         weights = {name: tf.convert_to_tensor(weight) for name, weight in self._weights.items()}
-        masks = Dropout(dropout, number * 1_000_003 + self._seed)
+        batches = map(Batch._make, zip(*(tf.split(array, self._parts, axis=1) for array in batch), strict=True))
+        states = tf.split(self._state * warm, self._parts, axis=2)
+        gradients = tf.function(self._gradients, jit_compile=True, autograph=False)
+        found = [
+            gradients(weights, part, state, dropout, (number * self._parts + index) * 1_000_003 + self._training.seed)
+            for index, (part, state) in enumerate(zip(batches, states, strict=True))
+        ]
+        return tf.function(self._apply, jit_compile=True, autograph=False)(found, number, rate, decay)
+
+    def _gradients(
+        self, weights: Tensors, batch: Batch, state: tf.Tensor, dropout: tf.Tensor, key: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor, Tensors]:
         with tf.GradientTape() as tape:
             tape.watch(weights)
-            logits, state = forward(weights, self._network, batch, self._state * warm, masks)
-            nats = loss(logits, batch)
-        gradients = {name: tf.convert_to_tensor(found) for name, found in tape.gradient(nats, weights).items()}
-        self._optimizer.apply(gradients, number, rate, decay)
-        self._state.assign(state)
-        return nats
+            logits, state = forward(weights, self._network, batch, state, Dropout(dropout, key))
+            nats = loss(logits, batch) / self._parts
+        return nats, state, tf.nest.map_structure(tf.convert_to_tensor, tape.gradient(nats, weights))
+
+    def _apply(
+        self, found: list[tuple[tf.Tensor, tf.Tensor, Tensors]], number: tf.Tensor, rate: tf.Tensor, decay: tf.Tensor
+    ) -> tf.Tensor:
+        nats, states, gradients = zip(*found, strict=True)
+        self._optimizer.apply(
+            {name: sum(part[name] for part in gradients) for name in self._weights}, number, rate, decay
+        )
+        self._state.assign(tf.concat(states, axis=2))
+        return sum(nats)
