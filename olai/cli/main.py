@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from olai.cli import corpus
+from olai.cli import corpus, scan
 from olai.cli.output import note, print_json
 from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown
@@ -23,6 +23,7 @@ def olai() -> None:
 # One line a command, in the order of `olai --help`.
 app.command()(corpus.ingest)
 app.command()(corpus.init)
+app.command()(scan.scan)
 
 
 def main() -> None:

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from safetensors.numpy import save
 
 from olai.corpus.dataset import Dataset, Document
-from olai.inference.bundle import MEMORY_FILE, NETWORK_FILE, NGRAM_FILE, PIECES_FILE, Bundle
+from olai.inference.bundle import LEXICON_FILE, MEMORY_FILE, NETWORK_FILE, NGRAM_FILE, PIECES_FILE, Bundle
 from olai.inference.memory import Memory
 from olai.inference.stream import Weights
 from olai.schemas.bundle import MANIFEST_FILE, BundleManifest
 from olai.schemas.variant import Training
+from olai.text.forms import FORMS
 from olai.text.tokenizer import Tokenizer
 
 BUNDLE_FOLDER = "bundle"
@@ -35,11 +36,25 @@ def write_trained(
     dataset: Dataset,
     parent: Bundle | None = None,
 ) -> None:
-    texts = (document.text for document in training_documents(dataset, manifest.settings.training))
     with _publishing(folder, manifest) as partial:
         (partial / PIECES_FILE).write_text(json.dumps(tokenizer.pieces), "ascii")
         (partial / NETWORK_FILE).write_bytes(save(weights))
-        (partial / MEMORY_FILE).write_bytes(save(Memory.of(texts, parent and parent.memory).arrays))
+        write_memory(partial, manifest, dataset, parent)
+
+
+def write_memory(folder: Path, manifest: BundleManifest, dataset: Dataset, parent: Bundle | None) -> None:
+    """What a bundle keeps of its training text and its ancestors': hashes, and a form's lexicon."""
+
+    def texts() -> Iterator[str]:
+        return (document.text for document in training_documents(dataset, manifest.settings.training))
+
+    form = None
+    if name := manifest.recipe.sampling.form:
+        inherited = parent.form if parent and parent.manifest.recipe.sampling.form == name else None
+        form = inherited or FORMS[name]({})
+        (folder / LEXICON_FILE).write_text(json.dumps(form.learn(texts()), ensure_ascii=False), "utf-8")
+    memory = Memory.of(texts(), parent and parent.memory, form.passages if form else None)
+    (folder / MEMORY_FILE).write_bytes(save(memory.arrays))
 
 
 def write_mixed(folder: Path, manifest: BundleManifest, trained: Bundle, arrays: dict[str, NDArray[Any]]) -> None:

@@ -22,13 +22,14 @@ from olai.inference.scorer import Predictor, Score, Scorer
 from olai.schemas.bundle import MANIFEST_FILE, BundleManifest
 from olai.schemas.errors import BadBundle, BadRequest
 from olai.schemas.sampling import Request, as_in_corpus
-from olai.text.form import Form
+from olai.text.forms import FORMS
 from olai.text.tokenizer import Tokenizer, utf8
 
 PIECES_FILE = "pieces.json"
 NETWORK_FILE = "network.safetensors"
 NGRAM_FILE = "ngram.safetensors"  # in a mixed bundle only, with the mixture's `trust`
 MEMORY_FILE = "memory.safetensors"
+LEXICON_FILE = "lexicon.json"  # in a bundle with a form only
 
 
 class Bundle:
@@ -47,7 +48,7 @@ class Bundle:
             self.predictor = Mixture(self.network, Ngram(arrays), arrays["trust"])
         self.memory = Memory(self._arrays(MEMORY_FILE))
         sampling = self.manifest.recipe.sampling
-        self.form: Form | None = None
+        self.form = FORMS[sampling.form](json.loads((path / LEXICON_FILE).read_bytes())) if sampling.form else None
         ends = not self.manifest.running or self.tokenizer.kind == "letters"
         self._author = Author(self.tokenizer, self.predictor, self.memory, self.form, sampling, ends)
 

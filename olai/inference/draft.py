@@ -102,12 +102,10 @@ class Draft:
         memory, text = self.job.memory, prompt + completion
         if memory is None or self._original:
             return False
-        if memory.has_document(text) or memory.has_document(completion):
-            return True
         if not self.job.form:
-            return memory.recites(completion)
-        typed = prompt.splitlines()  # what the user wrote is theirs to repeat
-        return any(memory.has_passage(part) for part in [text, *text.splitlines()] if part not in typed)
+            return memory.has_document(text) or memory.is_copy(completion)
+        typed = set(prompt.splitlines())  # a line that the user wrote is theirs to repeat
+        return memory.is_copy(text) or any(memory.has_passage(line) for line in text.splitlines() if line not in typed)
 
 
 def _starts_word(before: str, piece: str) -> bool:

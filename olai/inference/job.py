@@ -56,9 +56,10 @@ class Job:
         self.form = None if request.raw else author.form
         # To a model of letters a document is a word, and a real word is no fault.
         self.memory = None if request.raw or author.tokenizer.kind == "letters" else author.memory
-        self.mask = self.form.mask(request.prompt) if self.form else None
         context = self.form.context(request.prompt) if self.form else request.prompt
         self.reader = Reader(author.tokenizer, author.predictor, context, label)
+        read = request.prompt[: len(request.prompt) - self.reader.owes_space]
+        self.mask = self.form.mask(read) if self.form else None
         self.prompt_tokens = len(author.tokenizer.encode(request.prompt)) if self.form else self.reader.tokens
         self.started = 0  # samples that have had a row
         self.finished: dict[int, Sample] = {}

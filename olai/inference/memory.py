@@ -69,8 +69,10 @@ class Memory:
         shared, total = self._most_shared(text)
         return shared > 0 and shared >= ALIKE * total
 
-    def recites(self, text: str) -> bool:
-        """Whether the text is long, and all of it is from one training document."""
+    def is_copy(self, text: str) -> bool:
+        """Whether the text is a training document, a passage of one, or a long stretch of one."""
+        if self.has_document(text) or self.has_passage(text):
+            return True
         shared, total = self._most_shared(text)
         return shared == total >= _RECITED_SHINGLES
 

@@ -43,6 +43,9 @@ class Description:
 
 
 class Form(Protocol):
+    closing: str
+    """Where an unmasked sample can be stopped, if its document would go on."""
+
     def mask(self, prompt: str) -> Mask:
         """Raises BadRequest if no text in form starts with the prompt."""
 
@@ -56,6 +59,12 @@ class Form(Protocol):
 
     def lay_out(self, prompt: str, completion: str) -> str:
         """The completion as it is shown. Only white space may change."""
+
+    def trim(self, text: str) -> str:
+        """As much of an unmasked sample as was meant for one text in this form."""
+
+    def examples(self, document: str) -> list[str]:
+        """The texts of a real document that should be in this form."""
 
     def passages(self, document: str) -> list[str]:
         """The parts of a training document that no sample may repeat."""

@@ -1,0 +1,90 @@
+"""The kural's metre as a mask. A prompt may use any licence; what is written after it scans with none."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import product
+from typing import NamedTuple, Self
+
+from olai.text.metre import CONSONANTS, VOWELS, Reading, fits, link, readings, units_of, weights_of
+from olai.text.scansion import FEET, SHAPE
+
+_ENDINGS = ["".join(weights) for size in range(3) for weights in product("sluc", repeat=size)]
+
+
+class Wish(NamedTuple):
+    """Words that the foot had better be one of."""
+
+    words: Sequence[str]  # sorted
+    cost: float
+
+    def holds(self, foot: str, whole: bool) -> bool:
+        at = bisect_left(self.words, foot)
+        return at < len(self.words) and (self.words[at] == foot if whole else self.words[at].startswith(foot))
+
+
+class Venpa(NamedTuple):
+    wishes_for: Callable[[tuple[str, ...], str], tuple[Wish, ...]]  # from the feet so far and the units that may start
+    feet: tuple[str, ...] = ()
+    foot: str = ""  # the one being written
+    needs: tuple[str, str] = ("NR", "NR")  # the units that it may start with: if with a consonant, if with a vowel
+    wishes: tuple[Wish, ...] = ()
+    typed: bool = False  # all of the foot is from the prompt
+    sealed: bool = False  # and so is something after it
+    cost: float = 0.0
+    done: bool = False
+
+    def after(self, piece: str) -> Self | None:
+        mask = self
+        for character in piece or ".":
+            if mask.done or not (grown := mask._add(character)):
+                return None
+            mask = grown
+        return mask
+
+    def close(self) -> Self | None:
+        """On to the next foot, if this one is whole."""
+        last = len(self.feet) == FEET - 1
+        plain, vowel = self._links(False, last), self._links(True, last)
+        if not (plain if last else vowel):
+            return None
+        feet, cost = (*self.feet, self.foot), self._settled(self.foot, whole=True)[1]
+        wishes = () if last else self.wishes_for(feet, vowel)
+        return type(self)(self.wishes_for, feet, "", (plain, vowel), wishes, cost=cost, done=last)
+
+    def can_grow(self, foot: str) -> bool:
+        """Whether a foot that starts so can fit here. A consonant at its end may yet take any sign."""
+        weights = weights_of(foot)
+        if self.sealed or not weights or weights.endswith("ccc"):
+            return False
+        return _can_fit(weights, foot[-1] in CONSONANTS, self.needs[foot[0] in VOWELS], len(self.feet) == FEET - 1)
+
+    def _add(self, character: str) -> Self | None:
+        if character == {SHAPE[0] - 1: "\n", FEET - 1: "."}.get(len(self.feet), " "):
+            return self.close()
+        if not self.can_grow(foot := self.foot + character):
+            return None
+        wishes, cost = self._settled(foot, whole=False)
+        return type(self)(self.wishes_for, self.feet, foot, self.needs, wishes, cost=cost)
+
+    def _links(self, before_vowel: bool, last: bool) -> str:
+        """The units that may start the next foot."""
+        ways = readings(self.foot, before_vowel) if self.typed else [Reading(weights_of(self.foot))]
+        need = self.needs[self.foot[:1] in VOWELS]
+        return "".join(sorted({link(way.units) for way in ways if fits(way.weights, last) and way.units[0] in need}))
+
+    def _settled(self, foot: str, whole: bool) -> tuple[tuple[Wish, ...], float]:
+        """The wishes that can still come true, and the cost with the others paid for."""
+        kept, cost = [], self.cost
+        for wish in self.wishes:
+            if wish.holds(foot, whole):
+                kept.append(wish)
+            else:
+                cost += wish.cost
+        return tuple(kept), cost
+
+
+@cache
+def _can_fit(weights: str, open_ended: bool, need: str, last: bool) -> bool:
+    starts = [weights[:-1] + weight for weight in ("sluc" if weights[1:] else "slu")] if open_ended else [weights]
+    return any(fits(start + end, last) and units_of(start + end)[0] in need for start in starts for end in _ENDINGS)
