@@ -1,5 +1,6 @@
 """Batches as a function of the step, so that a resumed run reads what an unbroken one would."""
 
+import itertools
 import math
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,7 +14,6 @@ from olai.text.words import is_example
 from olai.training.tokens import TokenFile
 
 _UNLABELLED_SHARE = 0.5  # of documents shown without their label, so that a labelled network also works with none
-_SHUFFLED_WINDOWS = 1 << 22  # with more windows than this, a stride walks through them in place of a permutation
 
 
 class Batch(NamedTuple):
@@ -71,9 +71,8 @@ class Windows:
     def __call__(self, step: int) -> Batch:
         number, step = divmod(step, self.steps_per_pass)
         size, stream = self._training.batch_size, self._tokens.stream
-        shuffled = self._shuffled(number)
-        rounds, places = np.divmod((step * size + np.arange(size)) % self._count, len(shuffled))
-        picks = (shuffled[places] * math.ceil(self._count / len(shuffled)) + rounds) % self._count
+        first, leap = self._shuffled(number)
+        picks = (first + leap * (step * size + np.arange(size))) % self._count
         ends = picks * self._training.stride if self._chosen is None else self._chosen[picks]
         inputs, targets = windows(stream, ends, self._network).T, stream[ends + 1][None]
         counted = _counted(targets, self._ends)
@@ -86,8 +85,10 @@ class Windows:
     def starts_cold(self, step: int) -> bool:
         return True
 
-    def _shuffle(self, number: int) -> Positions:
-        return np.random.default_rng([self._training.seed, number]).permutation(min(self._count, _SHUFFLED_WINDOWS))
+    def _shuffle(self, number: int) -> tuple[int, int]:
+        """A first window and a leap that is coprime to their number: a permutation that takes no memory."""
+        first, leap = np.random.default_rng([self._training.seed, number]).integers(self._count, size=2).tolist()
+        return first, next(leap for leap in itertools.count(leap) if math.gcd(leap, self._count) == 1)
 
 
 def _counted(targets: Ids, ends: bool) -> Floats:

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: run test test-slow lint benchmarks docs constraints
+
+run: .venv/installed-base
+	$(BIN)/olai run kural
+
+test: .venv/installed-dev
+	$(BIN)/pytest -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -m slow
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	$(BIN)/python -m docs.generate
+
+benchmarks: .venv/installed-benchmarks
+	$(BIN)/python -m benchmarks $(ONLY)
+
+# Pins what is installed now.
+constraints: .venv/installed-dev
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed-base: EXTRAS :=
+.venv/installed-dev: EXTRAS := [dev,dask,postgres]
+.venv/installed-benchmarks: EXTRAS := [dev,benchmarks]
+.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv, which takes a few minutes the first time."
+	$(INSTALL) --editable ".$(EXTRAS)"
+	@touch $@

@@ -1,0 +1,46 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from olai.corpus.ingest import ingest
+from olai.evaluation import accuracy
+from olai.evaluation.baseline import baseline
+from olai.evaluation.mixing import fit
+from olai.evaluation.scores import evaluate, loss
+from olai.inference.mixture import Opinions, shares
+from tests.toys import toy_bundle, toy_recipe
+
+
+def test_house_has_three_examples():
+    assert list(accuracy.examples("house")) == [("hou", "s"), ("hous", "e"), ("house", " ")]
+
+
+def test_the_prefix_table_backs_off_to_an_ending_that_it_knows():
+    table = accuracy.PrefixTable(Counter({"house": 3, "hound": 1}))
+    assert table.ranks(["house hound"]).tolist() == [0, 0, 0, 1, 0, 0]
+    assert table.ranks(["mouse"]).tolist() == [0, 0, 0]
+
+
+def test_accuracy_counts_the_examples_and_a_tie_is_no_hit(tmp_path):
+    letters = {"tuned": {"tokenizer": {"kind": "letters"}, "network": {"units": 8}}}
+    recipe = toy_recipe(tmp_path, variants=letters, objective="accuracy")
+    bundle, dataset = toy_bundle(tmp_path, recipe, scale=0), ingest(recipe.corpus, tmp_path)
+    assert accuracy.ranks(bundle.scorer, ["house of cards"]).tolist() == [26] * 6
+    assert loss(evaluate(bundle, dataset), "accuracy") == 1
+    assert baseline(recipe, dataset)["baseline_accuracy"] == 1
+
+
+def test_a_mix_with_a_useless_network_does_about_as_well_as_the_baseline(tmp_path):
+    recipe = toy_recipe(tmp_path)
+    dataset = ingest(recipe.corpus, tmp_path)
+    alone, mixed = (evaluate(toy_bundle(tmp_path, recipe, name), dataset) for name in ("tuned", "mixed"))
+    assert mixed["test_bits_per_byte"] == pytest.approx(baseline(recipe, dataset)["baseline_bits_per_byte"], rel=0.05)
+    assert loss(mixed, "bits_per_byte") < loss(alone, "bits_per_byte") / 3
+
+
+def test_each_partner_is_trusted_where_it_is_right():
+    sure = np.tile(np.array([0, 1], np.float32), 500)
+    signs = np.column_stack([np.ones_like(sure), sure, np.zeros_like(sure), np.zeros_like(sure)])
+    trust = fit(Opinions(np.column_stack([0.1 + 0.8 * sure, 0.9 - 0.8 * sure]), signs))
+    assert shares(signs[:2], trust)[:, 0] == pytest.approx([0, 1], abs=0.05)

@@ -1,0 +1,159 @@
+import math
+import multiprocessing
+import random
+import time
+
+import numpy as np
+import pytest
+
+from olai.corpus.ingest import ingest
+from olai.evaluation.scores import evaluate
+from olai.schemas.errors import BadRecipe, TrainingFailed
+from olai.training.checkpoint import CHECKPOINT_FILE
+from olai.training.engine import Engine
+from olai.training.trainer import train
+from tests.toys import toy_lines, toy_recipe
+
+
+def recipe_with(folder, lines=None, network=(), **training):
+    plan = {"steps": 60, "batch_size": 8, "unroll": 16, "validations": 6} | training
+    variant = {"network": {"units": 24, "dropout": 0.1, **dict(network)}, "training": plan}
+    return toy_recipe(folder, lines, variants={"tuned": variant})
+
+
+def trained(recipe, folder, report=lambda progress: None, parent=None):
+    return train(recipe, "tuned", ingest(recipe.corpus, folder.parent), folder, report, parent)
+
+
+def same_weights(one, other):
+    return all(np.array_equal(values, other.weights[name]) for name, values in one.weights.items())
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder, heard = tmp_path_factory.mktemp("unbroken"), []
+    return trained(recipe_with(folder), folder / "work", heard.append), heard
+
+
+def test_training_learns_and_reports_curves_and_samples(unbroken):
+    bundle, heard = unbroken
+    validations = [progress for progress in heard if progress.validation]
+    assert [progress.step for progress in validations] == [10, 20, 30, 40, 50, 60]
+    assert all(progress.samples for progress in validations)
+    curve = [progress.validation["validation_bits_per_byte"] for progress in validations]
+    assert curve[-1] < 0.75 * curve[0]
+    assert bundle.manifest.parameters == sum(values.size for values in bundle.weights.values())
+
+
+def test_finished_work_is_not_trained_again(unbroken):
+    bundle, heard = unbroken[0], []
+    assert same_weights(trained(bundle.manifest.recipe, bundle.path.parent, heard.append), bundle)
+    assert not heard
+    assert not (bundle.path.parent / CHECKPOINT_FILE).exists()
+
+
+def test_a_stopped_run_resumes_to_the_same_weights(unbroken, tmp_path):
+    def stop(progress):
+        if progress.step >= 30:
+            raise KeyboardInterrupt
+
+    recipe, heard = recipe_with(tmp_path), []
+    with pytest.raises(KeyboardInterrupt):
+        trained(recipe, tmp_path / "work", stop)
+    assert not (tmp_path / "work" / "bundle").exists()
+    assert same_weights(trained(recipe, tmp_path / "work", heard.append), unbroken[0])
+    assert heard[0].step > 20
+
+
+@pytest.mark.slow
+def test_a_run_killed_at_random_moments_ends_with_the_same_weights(tmp_path):
+    recipe, chance = recipe_with(tmp_path, steps=4000, validations=40), random.Random(0)
+    checkpoint = tmp_path / "killed" / CHECKPOINT_FILE
+    for _ in range(3):
+        written = checkpoint.stat().st_mtime if checkpoint.exists() else 0
+        arguments = recipe, "tuned", ingest(recipe.corpus, tmp_path), checkpoint.parent, id
+        (process := multiprocessing.get_context("spawn").Process(target=train, args=arguments)).start()
+        while process.is_alive() and (not checkpoint.exists() or checkpoint.stat().st_mtime == written):
+            time.sleep(0.01)
+        time.sleep(chance.uniform(0, 0.5))
+        process.kill()
+        process.join()
+        assert process.exitcode == -9
+    assert same_weights(trained(recipe, checkpoint.parent), trained(recipe, tmp_path / "unbroken"))
+
+
+def test_a_time_budget_is_recorded_as_steps_that_repeat_it(tmp_path):
+    timed = trained(recipe_with(tmp_path, steps=None, seconds=0.5, network={"dropout": None}), tmp_path / "timed")
+    recorded = timed.manifest.settings
+    assert (recorded.training.seconds, recorded.training.steps) == (None, timed.manifest.training.steps)
+    again = timed.manifest.recipe.model_copy(update={"variants": {"tuned": recorded}})
+    assert same_weights(trained(again, tmp_path / "again"), timed)
+
+
+def test_the_best_checkpoint_is_kept_and_patience_stops_the_rest(tmp_path):
+    plan = {"steps": 3000, "validations": 100, "patience": 3, "weight_decay": 0}
+    recipe, heard = recipe_with(tmp_path, toy_lines(40), {"units": 64, "dropout": 0}, **plan), []
+    bundle = trained(recipe, tmp_path / "work", heard.append)
+    losses = {
+        progress.step: progress.validation["validation_bits_per_byte"] for progress in heard if progress.validation
+    }
+    record = bundle.manifest.training
+    assert record.best_step == min(losses, key=losses.get) == record.steps - 3 * 30
+    metrics = evaluate(bundle, ingest(recipe.corpus, tmp_path))
+    assert metrics["validation_bits_per_byte"] == pytest.approx(min(losses.values()))
+
+
+def poison(monkeypatch, when):
+    """Make the real step diverge, by giving it an infinite rate."""
+    real = Engine.step
+
+    def step(engine, batch, number, cold, rate, dropout, decay):
+        return real(engine, batch, number, cold, math.inf if when(number, rate) else rate, dropout, decay)
+
+    monkeypatch.setattr(Engine, "step", step)
+
+
+def test_a_loss_that_is_not_finite_goes_back_with_a_lower_rate(tmp_path, monkeypatch):
+    poison(monkeypatch, lambda number, rate: number == 15 and rate > 0.03)
+    heard = []
+    bundle = trained(recipe_with(tmp_path, learning_rate=0.04), tmp_path / "work", heard.append)
+    assert all(np.isfinite(values).all() for values in bundle.weights.values())
+    assert max(progress.metrics["learning_rate"] for progress in heard if progress.step >= 20) < 0.02
+
+
+def test_a_loss_that_stays_infinite_fails_clearly_with_no_bundle(tmp_path, monkeypatch):
+    poison(monkeypatch, lambda number, rate: number == 15)
+    with pytest.raises(TrainingFailed, match=r"training\.learning_rate"):
+        trained(recipe_with(tmp_path), tmp_path / "work")
+    assert not (tmp_path / "work" / "bundle").exists()
+
+
+def test_a_warm_start_keeps_ids_grows_the_vocabulary_and_remembers_its_ancestors(unbroken, tmp_path):
+    parent = unbroken[0]
+    recipe = recipe_with(tmp_path, toy_lines(seed=1, words=["oak", "pine", "žito", "ďateľ"]), steps=5, validations=1)
+    child = trained(recipe, tmp_path / "work", parent=parent)
+    assert child.tokenizer.pieces[: len(parent.tokenizer)] == parent.tokenizer.pieces
+    assert "ž" in child.tokenizer.pieces
+    assert child.score("juniper nettle").bits < 0.5 * trained(recipe, tmp_path / "cold").score("juniper nettle").bits
+    assert child.manifest.datasets[:-1] == parent.manifest.datasets
+    assert all(child.memory.has_document(line) for line in toy_lines() if parent.memory.has_document(line))
+
+
+def test_a_warm_start_from_another_shape_names_the_difference(unbroken, tmp_path):
+    with pytest.raises(BadRecipe, match=r"network\.units is 32 here and 24 there"):
+        trained(recipe_with(tmp_path, network={"units": 32}), tmp_path / "work", parent=unbroken[0])
+
+
+def test_part_of_a_corpus_is_recorded_as_a_part(tmp_path):
+    bundle = trained(recipe_with(tmp_path, characters=2000, validations=1), tmp_path / "work")
+    assert bundle.manifest.training.coverage == pytest.approx(0.23, abs=0.05)
+
+
+def test_a_label_steers_what_is_written(tmp_path):
+    rows = [f"{line},{label}" for label in ("oak", "ivy") for line in toy_lines(words=[label, label * 2, label * 3])]
+    (source := tmp_path / "poems.csv").write_text("\n".join(["verse,tree", *rows]))
+    recipe = recipe_with(tmp_path, network={"structure": "one-to-many"}, steps=300, validations=1)
+    corpus = {"kind": "poems", "sources": [str(source)], "text": "verse", "label": "tree"}
+    bundle = trained(type(recipe).model_validate(recipe.model_dump() | {"corpus": corpus}), tmp_path / "work")
+    for label in ("oak", "ivy"):
+        assert {sample.text[:3] for sample in bundle.generate(n=8, label=label, temperature=0.3, seed=0)} == {label}
