@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from olai.cli import corpus, scan
+from olai.cli import corpus, run, sample, scan, up, versions
 from olai.cli.output import note, print_json
 from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown
@@ -21,6 +21,14 @@ def olai() -> None:
 
 
 # One line a command, in the order of `olai --help`.
+app.command()(run.run)
+app.command()(sample.generate)
+app.command()(sample.complete)
+app.command()(sample.score)
+app.command()(versions.models)
+app.command()(versions.promote)
+app.command()(versions.rollback)
+app.command()(up.up)
 app.command()(corpus.ingest)
 app.command()(corpus.init)
 app.command()(scan.scan)

@@ -18,7 +18,7 @@ def visible(text: str) -> str:
 
 
 def print_json(result: Mapping[str, Any]) -> None:
-    print(json.dumps(result, ensure_ascii=False, default=str))
+    print(json.dumps(result, ensure_ascii=False, default=str), flush=True)
 
 
 def say(text: str = "") -> None:

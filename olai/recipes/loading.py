@@ -1,16 +1,18 @@
 """From what a user names (a built-in, a file or only sources) to a checked recipe."""
 
 import glob
+import os
 import re
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from olai.recipes.mistakes import explain, suggestion
-from olai.recipes.overrides import Table, apply_setting
+from olai.recipes.overrides import Table, apply_setting, as_setting
 from olai.schemas.errors import BadRecipe
 from olai.schemas.recipe import Recipe
 
@@ -24,21 +26,21 @@ def built_in_names() -> list[str]:
 
 def load_recipe(
     recipe: str | Path | None = None,
-    sources: Sequence[str | Path] = (),
-    settings: Iterable[str] = (),
+    sources: str | Path | Sequence[str | Path] = (),
+    settings: Mapping[str, object] | Sequence[str] = (),
     name: str | None = None,
 ) -> Recipe:
     """Read a recipe and apply `--source`, `--set` and `--name`. Its paths come out absolute."""
-    located = [absolute_source(str(source), Path.cwd()) for source in sources]
+    given = [sources] if isinstance(sources, str | Path) else sources
+    located = [absolute_source(str(source), Path.cwd()) for source in given]
     table = read_table(recipe) if recipe else _table_for(located)
-    for setting in settings:
+    for setting in starmap(as_setting, settings.items()) if isinstance(settings, Mapping) else settings:
         apply_setting(table, setting)
     if located and isinstance(table.setdefault("corpus", {}), dict):
         table["corpus"]["sources"] = located
-        table["corpus"].pop("sha256", None)  # it was the replaced source's
     if name is not None:
         table["name"] = name
-    _anchor_sources(table, Path.cwd())
+    _anchor_paths(table, Path.cwd())
     try:
         return Recipe.model_validate(table)
     except ValidationError as error:
@@ -57,7 +59,7 @@ def recipe_file(recipe: str | Path) -> Path:
     """A built-in name means the built-in, even beside a file or folder of that name."""
     if recipe in built_in_names():
         return BUILT_IN_FOLDER / f"{recipe}.toml"
-    file = Path(recipe).expanduser().absolute()
+    file = Path(absolute_source(str(recipe), Path.cwd()))
     if not file.exists():
         raise BadRecipe(
             f"{recipe} is neither a file nor a built-in recipe. {suggestion(str(recipe), built_in_names())}"
@@ -78,7 +80,7 @@ def read_table(recipe: str | Path) -> Table:
         raise BadRecipe(f"{recipe} is not in UTF-8, as TOML must be. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadRecipe(f"{recipe} is not valid TOML: {error}.") from None
-    _anchor_sources(table, file.parent)
+    _anchor_paths(table, file.parent)
     return table
 
 
@@ -86,12 +88,16 @@ def absolute_source(source: str, folder: Path) -> str:
     """A source that means the same from any working folder."""
     if not source or (SCHEME.match(source) and not (folder / source).exists()):
         return source
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises on ~typo)
     is_pattern = glob.has_magic(source) and not (folder / path).exists()
     return str(Path(glob.escape(str(folder)) if is_pattern else folder) / path)
 
 
-def _anchor_sources(table: Table, folder: Path) -> None:
+def _anchor_paths(table: Table, folder: Path) -> None:
+    variants = table["variants"].values() if isinstance(table.get("variants"), dict) else ()
+    for training in (each.get("training") for each in (table, *variants) if isinstance(each, dict)):
+        if isinstance(training, dict) and str(training.get("warm_start")).startswith("."):
+            training["warm_start"] = str(folder / training["warm_start"])
     corpus: Any = table.get("corpus")
     sources = corpus.get("sources") if isinstance(corpus, dict) else None
     if isinstance(sources, str):

@@ -1,7 +1,9 @@
 """`--set KEY=VALUE`, applied to a recipe's TOML before it is checked."""
 
 import copy
+import json
 import tomllib
+from collections.abc import Mapping
 from typing import Any
 
 from olai.recipes.mistakes import suggestion
@@ -26,6 +28,19 @@ def apply_setting(table: Table, setting: str) -> None:
         targets.append(path)
     for target in targets:
         _put(table, target, _parse(text), key)
+
+
+def as_setting(key: str, value: object) -> str:
+    """A Python value as `--set` would spell it."""
+    return f"{key}={'' if value is None else _toml(value)}"
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(inner)}" for key, inner in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _parse(text: str) -> Any:

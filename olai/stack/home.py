@@ -45,6 +45,19 @@ class Home:
         return self._folder("mlflow")
 
     @property
+    def database(self) -> Path:
+        return self.mlflow / "mlflow.db"
+
+    @property
+    def tracking_uri(self) -> str:
+        """The embedded store, as MLflow's own clients name it."""
+        return sqlite_uri(self.database)
+
+    @property
+    def artifacts(self) -> Path:
+        return self.mlflow / "artifacts"
+
+    @property
     def prefect(self) -> Path:
         """The local Prefect server's database and settings."""
         return self._folder("prefect")
@@ -58,6 +71,14 @@ class Home:
         """What only running processes need: locks, and the addresses of servers."""
         return self._folder("locks")
 
+    def model_lock(self, model: str) -> Path:
+        """Locked by whatever trains the model, or deletes what it needs."""
+        return self.locks / f"model-{model}.lock"
+
     def _folder(self, name: str) -> Path:
         (folder := self.path / name).mkdir(exist_ok=True)
         return folder
+
+
+def sqlite_uri(file: Path) -> str:
+    return "sqlite:///" + file.as_posix().replace("%", "%25").replace("?", "%3F")

@@ -1,0 +1,63 @@
+"""What `olai run`, `olai promote` and `olai rollback` do, as functions."""
+
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+
+from olai.recipes.loading import choose_variants, load_recipe
+from olai.schemas.errors import BadRecipe
+from olai.schemas.outcome import Decision, Outcome
+from olai.schemas.recipe import Recipe
+from olai.stack.orchestration import prefect_api
+
+
+def run(
+    recipe: str | Path | Recipe | None = None,
+    *,
+    sources: str | Path | Sequence[str | Path] = (),
+    variants: str | Sequence[str] = (),
+    settings: Mapping[str, object] | Sequence[str] = (),
+    name: str | None = None,
+    rerun: bool = False,
+) -> Outcome:
+    """The whole pipeline. `settings` is `--set`: `{"training.seconds": 5}` or `["training.seconds=5"]`."""
+    if isinstance(recipe, Recipe) and (sources or settings or name):
+        raise BadRecipe("A loaded recipe cannot be changed. Give sources, settings and name to olai.load_recipe.")
+    loaded = recipe if isinstance(recipe, Recipe) else load_recipe(recipe, sources, settings, name)
+    chosen = choose_variants(loaded, [variants] if isinstance(variants, str) else variants)
+    with prefect_api(meanwhile=lambda: _import_for(loaded, chosen, rerun)):
+        from olai.flows.pipeline import pipeline
+
+        return pipeline(loaded, chosen, rerun)
+
+
+def promote(version: str, force: bool = False) -> Decision:
+    """Put a version, such as `kural/3` or `kural@challenger`, through the gate."""
+    from olai.registry.catalog import resolve
+
+    candidate = resolve(version)  # a mistake is refused before any server starts
+    with prefect_api(meanwhile=lambda: import_module("olai.flows.promotion")):
+        from olai.flows.promotion import promotion
+
+        return promotion(str(candidate), force)
+
+
+def rollback(name: str) -> Decision:
+    """Return to the champion before this one. It needs no Prefect, as it is for when things have gone wrong."""
+    from olai.registry.ledger import roll_back
+    from olai.stack.webhook import announce
+
+    move = roll_back(name)
+    assert move.version is not None
+    announce("rolled_back", name, move.reason, move.version)
+    return Decision(model=name, version=move.version, promoted=True, champion=move.version, reason=move.reason)
+
+
+def _import_for(recipe: Recipe, variants: Sequence[str], rerun: bool) -> None:
+    """TensorFlow too, if a network is sure to be trained whatever the dataset turns out to be."""
+    from olai.registry.catalog import list_versions
+
+    made = {version.variant for version in list_versions(recipe.name)}  # fails at once if MLflow is away
+    import_module("olai.flows.pipeline")
+    if any(rerun or name not in made for name in variants if not recipe.variants[name].mix):
+        import_module("olai.training.trainer")

@@ -1,0 +1,67 @@
+"""Progress on stderr: a live bar with the time left on a terminal, and plain lines anywhere else."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.progress import (
+    BarColumn,
+    Progress,
+    SpinnerColumn,
+    TaskID,
+    TaskProgressColumn,
+    TextColumn,
+    TimeRemainingColumn,
+)
+
+from olai.cli.output import console, note, visible
+from olai.stack.watcher import Watcher, watched_by
+
+LINE_SECONDS = 10
+
+
+class Bar(Watcher):
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._activity: tuple[str, bool] | None = None
+        self._task: TaskID | None = None
+
+    def doing(self, activity: str, done: float = 0, total: float | None = None, detail: str = "") -> None:
+        if self._task is None or self._activity != (activity, total is None):
+            if self._task is not None:
+                self._progress.remove_task(self._task)
+            self._task = self._progress.add_task(activity, completed=int(done), total=total, detail=detail)
+            self._activity = activity, total is None
+        self._progress.update(self._task, completed=done, total=total, detail=detail)
+
+    def note(self, text: str) -> None:
+        self._progress.console.print(visible(text), soft_wrap=True)
+
+
+class Lines(Watcher):
+    def __init__(self) -> None:
+        self._activity, self._shown_at = "", 0.0
+
+    def doing(self, activity: str, done: float = 0, total: float | None = None, detail: str = "") -> None:
+        if activity != self._activity:
+            self._activity, self._shown_at = activity, time.monotonic()
+        elif total and time.monotonic() - self._shown_at > LINE_SECONDS:
+            self._shown_at = time.monotonic()
+            note(f"{activity}: {done / total:.0%} {detail}".rstrip())
+
+    def note(self, text: str) -> None:
+        note(text)
+
+
+@contextmanager
+def showing_progress(plain: bool = False) -> Iterator[None]:
+    screen = console(stderr=True)
+    if plain or not screen.is_interactive:
+        with watched_by(Lines()):
+            yield
+        return
+    words = TextColumn("{task.description}", markup=False), TextColumn("{task.fields[detail]}", markup=False)
+    columns = SpinnerColumn(), words[0], BarColumn(24), TaskProgressColumn(), TimeRemainingColumn(True), words[1]
+    bar = Progress(*columns, console=screen, transient=True, refresh_per_second=4, redirect_stdout=False)
+    with bar, watched_by(Bar(bar)):
+        yield

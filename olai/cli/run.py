@@ -1,0 +1,97 @@
+"""`olai run`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import olai
+from olai.cli.options import Json, Name, RecipeName, Settings, Sources, Variants, Verbose
+from olai.cli.output import print_json, print_table, say
+from olai.cli.sample import print_samples
+
+if TYPE_CHECKING:
+    from olai.schemas.outcome import Outcome, VariantOutcome
+
+SAMPLES_SHOWN = 3
+
+
+def run(
+    recipe: RecipeName = None,
+    sources: Sources = None,
+    variants: Variants = None,
+    settings: Settings = None,
+    name: Name = None,
+    rerun: Annotated[bool, typer.Option("--rerun", help="Train again what is already finished.")] = False,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Ingest a corpus, train its variants, register them and promote the best."""
+    from olai.cli.progress import showing_progress
+    from olai.stack.environment import own_the_process
+
+    own_the_process(verbose)
+    with showing_progress(plain=verbose):
+        loaded = olai.load_recipe(recipe, sources or (), settings or (), name)
+        outcome = olai.run(loaded, variants=variants or (), rerun=rerun)
+    if as_json:
+        print_json(outcome.model_dump(mode="json"))
+    else:
+        _print_outcome(outcome)
+    if outcome.failures:
+        raise typer.Exit(1)
+
+
+def _print_outcome(outcome: "Outcome") -> None:
+    say()
+    if outcome.skipped:
+        say("Nothing was trained: neither the data nor the recipe has changed. --rerun trains again.\n")
+    _print_variants(outcome)
+    say()
+    for variant in outcome.variants:
+        if variant.coverage < 0.995:
+            say(f"{variant.name} trained on only {variant.coverage:.0%} of the training text.")
+    for name, reason in outcome.failures.items():
+        say(f"{name} failed: {reason}")
+    if outcome.decision:
+        say(f"{outcome.decision.headline} {outcome.decision.reason}")
+    if outcome.champion and not (outcome.decision and outcome.decision.promoted):
+        say(f"The champion is still {outcome.model}/{outcome.champion}.")
+    shown = f"{outcome.model}/{outcome.champion or (outcome.decision or outcome.variants[0]).version}"
+    _print_examples(shown)
+    _print_next_steps(outcome, outcome.model if outcome.champion else shown)
+
+
+def _print_variants(outcome: "Outcome") -> None:
+    baseline = outcome.variants[0].metrics
+    by_accuracy = "baseline_accuracy" in baseline
+
+    def row(variant: "VariantOutcome") -> list[str]:
+        bits = [f"{variant.metrics[f'{split}_bits_per_byte']:.3f}" for split in ("validation", "test")]
+        accuracy = [f"{variant.metrics['test_accuracy']:.1%}"] if by_accuracy else []
+        size = [str(variant.version), f"{variant.parameters:,}", f"{variant.train_seconds:.0f} s"]
+        return [variant.name, *size, *bits, *accuracy, "champion" if variant.version == outcome.champion else ""]
+
+    counted = ["n-gram baseline", "", "", "", "", f"{baseline['baseline_bits_per_byte']:.3f}"]
+    counted += [f"{baseline['baseline_accuracy']:.1%}"] if by_accuracy else []
+    columns = ["variant", ">version", ">parameters", ">trained", ">validation\nbits/byte", ">test\nbits/byte"]
+    print_table([*columns, *[">test\naccuracy"] * by_accuracy, ""], [*map(row, outcome.variants), counted])
+
+
+def _print_examples(version: str) -> None:
+    model = olai.load(version)
+    prompts = model.bundle.manifest.recipe.sampling.prompts or ("",)
+    say()
+    print_samples([model.generate(prompts[index % len(prompts)])[0] for index in range(SAMPLES_SHOWN)])
+
+
+def _print_next_steps(outcome: "Outcome", model: str) -> None:
+    steps = {
+        f"olai generate {model} -n 5": "write more",
+        f"olai models {outcome.model}": "list the versions",
+        "olai up": "compare runs in MLflow, and serve the champion",
+    }
+    if outcome.decision and outcome.decision.challenger:
+        steps = {f"olai promote {outcome.model}@challenger": "make the winner the champion", **steps}
+    say("\nNext:")
+    for command, purpose in steps.items():
+        say(f"  {command:{max(map(len, steps))}}  # {purpose}")

@@ -1,0 +1,75 @@
+"""A Prefect API for the length of a command: the shared server, the caller's own, or this home's."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from olai.schemas.corpus import public
+from olai.schemas.faults import ServiceDown
+from olai.stack import environment
+from olai.stack.home import Home
+from olai.stack.servers import PREFECT
+from olai.stack.service import Running, using
+from olai.stack.watcher import current_watcher
+
+RECORDING_SECONDS = 0.3  # the server takes events from its socket at once, and writes them a moment later
+
+
+@contextmanager
+def prefect_api(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
+    """Flows called within the block are recorded there. `meanwhile` is for slow imports, while a server starts."""
+    environment.set_defaults(environment.PRIVATE)
+    with ExitStack() as stack:
+        current_watcher().doing("Starting")
+        is_given = environment.shared_prefect_url() or _is_within_a_flow()
+        server = None if is_given else stack.enter_context(using(PREFECT, Home.open()))
+        meanwhile()
+        if not _is_within_a_flow():
+            stack.enter_context(_connected(server))
+        yield
+
+
+def _is_within_a_flow() -> bool:
+    if "prefect" not in sys.modules:
+        return False
+    from prefect.context import FlowRunContext, TaskRunContext
+
+    return bool(FlowRunContext.get() or TaskRunContext.get())
+
+
+@contextmanager
+def _connected(server: Running | None) -> Iterator[None]:
+    import httpx
+    from prefect import get_client
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    if server:
+        environment.bypass_proxies_for_loopback()
+        server.wait_until_ready()
+    url = f"{server.url}/api" if server else environment.shared_prefect_url() or ""
+    with temporary_settings({PREFECT_API_URL: url}):
+        try:
+            with get_client(sync_client=True) as client:
+                client.api_version()
+            with _flushed(is_ours=server is not None):
+                yield
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            cause = f"HTTP {error.response.status_code}" if isinstance(error, httpx.HTTPStatusError) else error
+            advice = "Try again." if server else "Check PREFECT_API_URL, which should end in /api, or unset it."
+            raise ServiceDown(f"Prefect at {public(url)} is not answering properly: {cause}. {advice}") from None
+
+
+@contextmanager
+def _flushed(is_ours: bool) -> Iterator[None]:
+    """Task states and logs are sent in the background, and must arrive before the server stops."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    try:
+        yield
+    finally:
+        if is_ours:
+            APILogWorker.drain_all(timeout=10)
+            EventsWorker.drain_all(timeout=10)
+            time.sleep(RECORDING_SECONDS)

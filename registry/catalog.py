@@ -1,0 +1,110 @@
+"""Reading the registry. Nothing here writes to it, or runs code that comes from it."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from mlflow.entities import model_registry as entities
+from mlflow.exceptions import MlflowException
+
+from olai.registry.connection import connect, every_page, is_missing
+from olai.schemas.errors import UnknownVersion
+from olai.schemas.versions import CHAMPION, Address, RegisteredModel, Version
+
+PAGE = 1000
+MARK = "olai"  # the tag that tells olai's models from others on a shared server
+
+
+def list_models() -> list[RegisteredModel]:
+    """The models that olai feeds, with their aliases."""
+    ours = f"tags.{MARK} LIKE '%'"
+    with connect() as client:
+        found = every_page(lambda token: client.search_registered_models(ours, PAGE, page_token=token))
+        return [_model(model) for model in found]
+
+
+def find_model(name: str) -> RegisteredModel | None:
+    if Address.parse(name).name != name:
+        raise UnknownVersion(f"{name} is a version, where a model is wanted. Write {Address.parse(name).name}.")
+    with connect() as client:
+        try:
+            return _model(client.get_registered_model(name))
+        except MlflowException as error:
+            if is_missing(error):
+                return None
+            raise
+
+
+def get_model(name: str) -> RegisteredModel:
+    if model := find_model(name):
+        return model
+    if known := [model.name for model in list_models()]:
+        raise UnknownVersion(f"There is no model {name}. The registry has {', '.join(known[:20])}.")
+    raise UnknownVersion(f"There is no model {name}: the registry is empty. `olai run kural` trains a first one.")
+
+
+def list_versions(name: str, **tags: str) -> list[Version]:
+    """A model's versions that have these tags, oldest first; none if there is no such model."""
+    if not (model := find_model(name)):
+        return []
+    wanted = " AND ".join([f"name = '{name}'", *(f"tags.{key} = '{value}'" for key, value in tags.items())])
+    with connect() as client:
+        found = every_page(lambda token: client.search_model_versions(wanted, PAGE, ["version_number ASC"], token))
+        return [as_version(version, model.aliases) for version in found]
+
+
+def find_version(model: RegisteredModel, number: int | None) -> Version | None:
+    if number is None:
+        return None
+    with connect() as client:
+        try:
+            return as_version(client.get_model_version(model.name, str(number)), model.aliases)
+        except MlflowException as error:
+            if is_missing(error):
+                return None
+            raise
+
+
+def find_champion(name: str) -> Version | None:
+    model = find_model(name)
+    return model and find_version(model, model.champion)
+
+
+def resolve(model: str) -> Version:
+    """The version that `kural`, `kural@alias` or `kural/3` means just now. Never a path."""
+    address = Address.parse(model)
+    found, name = get_model(address.name), address.name
+    number = found.aliases.get(address.alias) if address.number is None else address.number
+    if version := find_version(found, number):
+        return version
+    if address.number is not None:
+        raise UnknownVersion(f"{name} has no version {number}. `olai models {name}` lists them.")
+    if address.alias == CHAMPION:
+        advice = f"`olai models {name}` lists its versions, and `olai promote {name}/N` makes one the champion."
+        raise UnknownVersion(f"{name} has no champion. {advice}")
+    raise UnknownVersion(f"{name} has no alias @{address.alias}. `olai models {name}` lists its aliases.")
+
+
+def as_version(version: entities.ModelVersion, aliases: Mapping[str, int]) -> Version:
+    """A search leaves out the versions' aliases, so they come from the model."""
+    number = int(version.version)
+    return Version(
+        name=version.name,
+        number=number,
+        run_id=version.run_id or "",
+        created=_time(version.creation_timestamp),
+        aliases=tuple(sorted(alias for alias, held_by in aliases.items() if held_by == number)),
+        tags=version.tags,
+    )
+
+
+def _model(model: entities.RegisteredModel) -> RegisteredModel:
+    return RegisteredModel(
+        name=model.name,
+        description=model.description or "",
+        aliases=model.aliases,
+        updated=_time(model.last_updated_timestamp),
+    )
+
+
+def _time(milliseconds: int) -> datetime:
+    return datetime.fromtimestamp(milliseconds // 1000, UTC)

@@ -1,0 +1,112 @@
+"""Reaching MLflow: the embedded store in the home, or the server that `MLFLOW_TRACKING_URI` names."""
+
+import re
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+from mlflow.store.entities.paged_list import PagedList
+from requests import HTTPError, RequestException
+from sqlalchemy.exc import OperationalError
+
+from olai.schemas.errors import OlaiError
+from olai.schemas.faults import ServiceDown
+from olai.stack.environment import shared_mlflow_uri
+from olai.stack.home import Home, sqlite_uri
+
+Item = TypeVar("Item")
+
+SECRETS_OF_A_URL = re.compile(r"(?<=://)[^/\s]*@")
+
+_clients: dict[str, MlflowClient] = {}
+_opening = threading.Lock()
+
+
+def tracking_uri() -> str:
+    return shared_mlflow_uri() or Home.open().tracking_uri
+
+
+def is_remote() -> bool:
+    """MLflow is a server, which keeps the artifacts, and whose other users may share no disk with this process."""
+    return (shared_mlflow_uri() or "").startswith(("http:", "https:"))
+
+
+@contextmanager
+def connect() -> Iterator[MlflowClient]:
+    """A client. Whatever says that MLflow is away comes out of the block as `ServiceDown`."""
+    uri = tracking_uri()
+    try:
+        yield _client(uri)
+    except (MlflowException, RequestException, OperationalError) as error:
+        status = _status(error)
+        if status in (401, 403):
+            refusal = f"MLflow at {uri} refused access. Check MLFLOW_TRACKING_URI and the credentials that go with it."
+            raise OlaiError(SECRETS_OF_A_URL.sub("", refusal)) from None
+        if status < 500 and status != 429:
+            raise
+        # The cause is dropped, as Prefect would log it, password and all.
+        message = f"MLflow at {uri} is not answering properly: {_cause(error)}. Try again when it is back."
+        raise ServiceDown(SECRETS_OF_A_URL.sub("", message)) from None
+
+
+def is_missing(error: MlflowException) -> bool:
+    return bool(error.error_code == "RESOURCE_DOES_NOT_EXIST")
+
+
+def every_page(fetch: Callable[[str | None], PagedList[Item]]) -> Iterator[Item]:
+    page = fetch(None)
+    yield from page
+    while page.token:
+        page = fetch(page.token)
+        yield from page
+
+
+def _status(error: Exception) -> int:
+    if isinstance(error, HTTPError) and error.response is not None:
+        return int(error.response.status_code)
+    if not isinstance(error, MlflowException) or error.error_code == "ENDPOINT_NOT_FOUND":
+        return 503
+    return int(error.get_http_status_code())  # type: ignore[no-untyped-call]
+
+
+def _cause(error: BaseException) -> str:
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
+
+
+def _client(uri: str) -> MlflowClient:
+    with _opening:
+        if uri not in _clients:
+            if not shared_mlflow_uri():
+                _prepare(Home.open())
+            _clients[uri] = _open(uri)
+        return _clients[uri]
+
+
+def _open(uri: str) -> MlflowClient:
+    try:
+        return MlflowClient(uri, uri)
+    except MlflowException as error:
+        if uri != shared_mlflow_uri() or error.error_code == "TEMPORARILY_UNAVAILABLE":
+            raise
+        problem = f"MLFLOW_TRACKING_URI is {uri}, which MLflow cannot use ({_cause(error)})."
+        advice = "Give a server's address, such as http://127.0.0.1:5000, or unset it."
+        raise OlaiError(SECRETS_OF_A_URL.sub("", f"{problem} {advice}")) from None
+
+
+def _prepare(home: Home) -> None:
+    """Build a new store aside and publish it by rename: MLflow's migrations survive neither a rival nor a kill."""
+    with FileLock(home.locks / "mlflow.lock"):
+        if not home.database.exists():
+            from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+            for leftover in home.mlflow.glob("new.db*"):
+                leftover.unlink()
+            draft = home.mlflow / "new.db"
+            SqlAlchemyStore(sqlite_uri(draft), home.artifacts.as_uri()).engine.dispose()
+            draft.rename(home.database)

@@ -1,0 +1,56 @@
+"""Opening any form of MODEL. MLflow is imported only for those that need it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from olai.inference.bundle import Bundle
+from olai.inference.completion import Completion
+from olai.inference.sampler import Sample
+from olai.inference.scorer import Score
+from olai.schemas.bundle import MANIFEST_FILE
+from olai.schemas.errors import BadBundle, UnknownVersion
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A bundle, and the version that it is. An exported folder is no version."""
+
+    name: str
+    version: int | None
+    bundle: Bundle
+
+    def generate(self, prompt: str = "", **options: Any) -> list[Sample]:
+        """The options are n, length, temperature, top_k, top_p, seed, label, stop and raw."""
+        return self.bundle.generate(prompt, **options)
+
+    def complete(self, prefix: str, top: int = 5) -> Completion:
+        return self.bundle.complete(prefix, top)
+
+    def score(self, text: str) -> Score:
+        return self.bundle.score(text)
+
+
+def load(model: str | Path) -> Loaded:
+    """Open `kural` (its champion), `kural@alias`, `kural/3` or an exported folder."""
+    if folder := as_folder(model):
+        bundle = Bundle.open(folder)
+        if model == (name := bundle.manifest.recipe.name):
+            raise UnknownVersion(f"{name} is both a model and a folder here. Write {name}@champion or ./{name}.")
+        return Loaded(name, None, bundle)
+    from olai.registry.catalog import resolve
+    from olai.registry.files import fetch_bundle
+
+    version = resolve(str(model))
+    return Loaded(version.name, version.number, Bundle.open(fetch_bundle(version)))
+
+
+def as_folder(model: str | Path) -> Path | None:
+    """The exported folder that MODEL names, if it is not a registry form."""
+    folder = Path(os.path.expanduser(model))  # noqa: PTH111 (Path's raises on ~typo)
+    if os.path.isfile(folder / MANIFEST_FILE):  # noqa: PTH113 (Path's raises on a long name)
+        return folder.absolute()
+    if isinstance(model, Path) or folder.is_absolute() or model.startswith("."):
+        raise BadBundle(f"{model} is not an exported model: it has no {MANIFEST_FILE}. `olai export` writes one.")
+    return None

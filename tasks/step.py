@@ -1,0 +1,41 @@
+"""What all of olai's tasks share: they retry passing faults, and leave skipping to content-named outputs."""
+
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from prefect import Task
+from prefect.cache_policies import NO_CACHE
+from prefect.states import State
+
+from olai.schemas.faults import ServiceDown
+from olai.tasks.watching import tell
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+RETRY_DELAYS_SECONDS = [2.0, 4.0, 8.0, 16.0, 30.0]  # together they outlast a server's restart
+PASSING_FAULTS = (ServiceDown, OSError)
+
+
+def step(run_name: str) -> Callable[[Callable[Parameters, Result]], Task[Parameters, Result]]:
+    """Make a task. `run_name` may hold its parameters in braces. Its function must be safe to call again."""
+
+    def decorate(function: Callable[Parameters, Result]) -> Task[Parameters, Result]:
+        return Task(
+            function,
+            task_run_name=run_name,
+            retries=len(RETRY_DELAYS_SECONDS),
+            retry_delay_seconds=RETRY_DELAYS_SECONDS,
+            retry_condition_fn=_may_pass,
+            cache_policy=NO_CACHE,
+            persist_result=False,
+        )
+
+    return decorate
+
+
+def _may_pass(task: Any, task_run: Any, state: State[Any]) -> bool:
+    fault = state.result(raise_on_failure=False)
+    if passing := isinstance(fault, PASSING_FAULTS):
+        tell(f"Trying again shortly. {fault}")
+    return passing
