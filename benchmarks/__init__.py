@@ -1,0 +1,1 @@
+"""Benchmarks. `python -m benchmarks` runs them all in turn; each prints Markdown."""

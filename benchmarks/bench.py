@@ -1,0 +1,56 @@
+"""What benchmarks share: the real corpora, the machine's speed, training without Prefect or MLflow, and tables."""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from olai.corpus.dataset import Dataset
+from olai.evaluation.mixing import mix
+from olai.inference.bundle import Bundle
+from olai.schemas.recipe import Recipe
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+
+def corpus(name: str) -> Path:
+    if not (folder := os.environ.get("OLAI_TEST_CORPORA")):
+        raise SystemExit("Set OLAI_TEST_CORPORA to the folder of real corpora that docs/contributing.md describes.")
+    return Path(folder) / name
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="olai-benchmark-") as folder:
+        yield Path(folder)
+
+
+def gigaflops() -> float:
+    """The best rate of a 2048 x 2048 float32 product in TensorFlow."""
+    import tensorflow as tf
+
+    matrix, seconds = tf.random.normal([2048, 2048]), []
+    for _ in range(20):
+        started = time.perf_counter()
+        tf.matmul(matrix, matrix)
+        seconds.append(time.perf_counter() - started)
+    return 2 * 2048**3 / min(seconds) / 1e9
+
+
+def build(recipe: Recipe, variant: str, dataset: Dataset, folder: Path, parent: Bundle | None = None) -> Bundle:
+    """A variant's bundle. A mix finds the network that an earlier call with the same folder trained."""
+    from olai.training.trainer import train
+
+    if partner := recipe.variants[variant].mix:
+        return mix(recipe, variant, dataset, build(recipe, partner.of, dataset, folder), folder / variant)
+    return train(recipe, variant, dataset, folder / variant, lambda progress: None, parent)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Rows are printed as they come."""
+    print(f"| {' | '.join(header)} |\n|---|{'---:|' * (len(header) - 1)}")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    print()
