@@ -7,7 +7,9 @@ from pydantic import Field, field_serializer, field_validator, model_validator
 
 from olai.schemas.frozen import Frozen
 
-URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]+://)(?:[^/]*@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)", re.IGNORECASE)
+URL = re.compile(
+    r"(?P<scheme>[a-z][a-z0-9+.-]+://)(?:[^/]*@|[^/:]*:(?!\d+/)[^@]*@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)", re.IGNORECASE
+)
 
 
 def public(source: str) -> str:

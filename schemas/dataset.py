@@ -3,12 +3,13 @@
 from typing import Literal
 
 import pyarrow as pa
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from olai.schemas.frozen import Frozen
 
 Split = Literal["train", "validation", "test"]
 
+DOCUMENTS_FILE = "documents.parquet"
 MANIFEST_FILE = "_manifest.json"  # Parquet readers pass over names that start with an underscore
 
 DOCUMENTS = pa.schema(
@@ -47,20 +48,20 @@ class DatasetManifest(Frozen):
     splits: dict[Split, Size]
     dropped: dict[str, int]
     """How many files, records or notices were left out, by reason."""
-    first_dropped: dict[str, str] = {}
+    first_dropped: dict[str, str] = Field(default_factory=dict)
     """Where each reason was first met."""
-    settings: dict[str, JsonValue] = {}
+    settings: dict[str, JsonValue] = Field(default_factory=dict)
     """The recipe's `[corpus]` table, without its sources."""
     sources: tuple[SourceRecord, ...] = ()
-    encodings: dict[str, int] = {}
+    encodings: dict[str, int] = Field(default_factory=dict)
     """How many files were read in each encoding."""
-    fields: dict[str, tuple[str, ...]] = {}
+    fields: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """Where `text` and `label` were found, in a source that has records."""
     labels: int = 0
     """How many different labels the documents have."""
     alphabet: int = 0
     """How many different characters the documents have."""
-    rare_characters: dict[str, int] = {}
+    rare_characters: dict[str, int] = Field(default_factory=dict)
     """The rarest characters with their counts, where stray bytes and misread encodings show."""
 
     @property

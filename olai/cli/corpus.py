@@ -86,7 +86,7 @@ def _ingested(corpus: "Corpus") -> "Dataset":
 def _summarise(dataset: "Dataset") -> None:
     manifest, first = dataset.manifest, dataset.first()
     say(f"Dataset {manifest.name}, in {dataset.path}\n")
-    sizes = {**manifest.splits, "all": manifest.size}.items()
+    sizes = [*manifest.splits.items(), ("all", manifest.size)]
     print_table(
         ["split", ">documents", ">characters"], ((s, f"{n.documents:,}", f"{n.characters:,}") for s, n in sizes)
     )

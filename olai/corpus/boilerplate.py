@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 _EDGE_PARAGRAPHS = 300  # more than any header or licence has
 _CREDIT_PARAGRAPHS = 12
+_RESUMING_PARAGRAPHS = 20
+_NOTICE_LINES = 12
 _LONGEST_PARAGRAPH_LINES = 200
 
 
@@ -21,9 +23,13 @@ _START = _line(r"""
 """)
 _END = _line(r"""
     \*{3}\ ?END\ OF\ (?:TH(?:E|IS)\ )?(?:COPYRIGHTED\ )?PROJECT\s+GUTENBERG
-  | \**\ *(?:The\ )?End\ of\ (?:th(?:e|is)\ )?(?:Project\ Gutenberg|E-?(?:text|book)\b)
-  | Ende\ dieses\ (?:Proje[ck]t\ Gutenberg|Etextes) | Fin\ d[eu]\ (?:l.|ce\ )?Proje[ct]+\ Gutenberg
   | \**\ *START:\ FULL\ LICENSE | THE\ FULL\ PROJECT\ GUTENBERG\S*\ LICENSE
+""")
+# Collections have one of these after each work, so it ends the text only if no more of a work follows.
+_SIGN_OFF = _line(r"""
+    \W{0,5}(?:The\ )?End\ of\ (?:th(?:e|is)\ )?(?:is\ )?(?:COPYRIGHTED\ )?(?:Project\s+Gutenberg|E-?text\b)
+  | Ende\ dieses\ (?:Proje[ck]t\ Gutenberg|Etextes) | Fin\ d[eu]\ (?:l.|ce\ )?Proje[ct]+\ Gutenberg
+  | \*+\ ?START\*+THE\ SMALL\ PRINT
 """)
 _CREDIT = re.compile(
     r"""\W*(?:(?:this|the)\ )?(?:(?:e-?text|e-?book|file|text|html\ version|edition)\ (?:was\ |has\ been\ )?)?
@@ -33,13 +39,18 @@ _CREDIT = re.compile(
       | .*(?:distributed\s+proofread|pgdp\.net|internet\s+archive|archive\.org|google\s+(?:books|print))""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
-_MENTION = re.compile(r"project\s+gutenberg|gutenberg\.(?:org|net)|this\s+electronic\s+version\s+of")
+_MENTION = re.compile(
+    r"""proje[ck]?t[\s-]+gutenberg | gutenberg[\s-]+proje[ck]t | gutenberg(?:2000)?\.(?:org|net|de|spiegel)
+      | this\s+electronic\s+version\s+of""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_LEGAL = re.compile(r"gutenberg|\be-?(?:text|book)|small print|donation", re.IGNORECASE)
 _NOTICE = re.compile(r"<<THIS ELECTRONIC VERSION[^>]{0,1000}>>[ \t]*\n?")
 _NOTE_START = _line(r"\*\ *[A-Z\ ]*NOTE\b.*\*\s*$")
 _NOTE_END = _line(r"\*\ *END\ [A-Z\ ]*NOTE\ *\*")
 _FIRST_LINE = _line(r"\W*(?:The\ |This\ is\ .{0,40})?Project\ Gutenberg")
 # Every marker and notice holds one of these. Testing for them first spares most paragraphs the patterns.
-_HINT = ("gutenberg", "small print", "etext", "e-text", "ebook", "e-book", "electronic", "full license", "note")
+_HINT = ("gutenberg", "small print", "etext", "e-text", "electronic", "full license")
 
 Drop = Callable[[str], None]
 
@@ -53,7 +64,7 @@ def work(lines: Iterable[str], drop: Drop) -> Iterator[str]:
     paragraphs = _paragraphs(lines)
     while opening := list(itertools.islice(paragraphs, _EDGE_PARAGRAPHS)):
         body = itertools.chain(_without_credits(_after_header(opening, drop), drop), paragraphs)
-        yield from _trimmed(_until_footer(body, drop))
+        yield from _trimmed(_without_notices(_without_notes(_until_footer(body, drop), drop), drop))
         following = next((paragraph for paragraph in body if _hints(paragraph) and _START.search(paragraph)), None)
         if following is None:
             return
@@ -61,7 +72,7 @@ def work(lines: Iterable[str], drop: Drop) -> Iterator[str]:
 
 
 def _paragraphs(lines: Iterable[str]) -> Iterator[str]:
-    """Each with the blank lines after it."""
+    """Each with the blank lines after it, and no spaces at the ends of its lines."""
     held: list[str] = []
     after_blank = False
     for line in lines:
@@ -69,7 +80,7 @@ def _paragraphs(lines: Iterable[str]) -> Iterator[str]:
         if (after_blank and not blank) or len(held) >= _LONGEST_PARAGRAPH_LINES:
             yield "".join(held)
             held = []
-        held.append(line)
+        held.append(line.rstrip(" \t\n") + "\n" if line.endswith((" \n", "\t\n")) else line)
         after_blank = blank
     if last := "".join(held).rstrip("\x1a"):  # the end-of-file mark of DOS
         yield last
@@ -86,7 +97,7 @@ def _after_header(opening: list[str], drop: Drop) -> list[str]:
     for index, paragraph in enumerate(opening):
         if markers := list(_START.finditer(paragraph)):
             body = [paragraph[markers[-1].end() :].partition("\n")[2], *opening[index + 1 :]]
-        if body is not opening and _END.search(paragraph):
+        if _END.search(paragraph) or (_SIGN_OFF.search(paragraph) and "SMALL PRINT" not in paragraph):
             break
     if body is not opening:
         drop("header")
@@ -101,38 +112,65 @@ def _without_credits(opening: list[str], drop: Drop) -> Iterator[str]:
         if credit and not _END.search(paragraph) and (not begun or re.search(r"(?i)e-?text|proofread", paragraph)):
             drop("credit")
         else:
-            begun = begun or bool(paragraph.strip() and not _MENTION.search(paragraph.lower()))
+            begun = begun or bool(paragraph.strip() and not _MENTION.search(paragraph))
             yield paragraph
 
 
 def _until_footer(paragraphs: Iterable[str], drop: Drop) -> Iterator[str]:
-    note: list[str] = []  # an editor's note, held until its end shows that it is one
+    after: list[str] | None = None  # what has followed a sign-off since the last sign of a footer or header
     for paragraph in paragraphs:
-        if not note and not _hints(paragraph):
+        hints = _hints(paragraph)
+        if hints and (end := _END.search(paragraph) or _SIGN_OFF.search(paragraph)):
+            if after is None:
+                yield paragraph[: end.start()]
+                drop("footer")
+            if end.re is _END:
+                return
+            after = []
+        elif after is None:
             yield paragraph
-        elif end := _END.search(paragraph):
-            yield from _without_notices([*note, paragraph[: end.start()]], drop)
-            drop("footer")
-            return
-        elif note and _NOTE_END.search(paragraph):
+        elif hints and _START.search(paragraph):
+            after = None
+        elif _LEGAL.search(paragraph) or _CREDIT.match(paragraph[:1000]):
+            after = []
+        elif len(after := [*after, paragraph]) > _RESUMING_PARAGRAPHS:
+            yield from after
+            after = None
+
+
+def _without_notes(paragraphs: Iterable[str], drop: Drop) -> Iterator[str]:
+    """An editor's note has a starred line at each end. It is held until its end shows that it is one."""
+    note: list[str] = []
+    for paragraph in paragraphs:
+        if note and _NOTE_END.search(paragraph):
             drop("notice")
             note = []
         elif 0 < len(note) < _CREDIT_PARAGRAPHS or (not note and _NOTE_START.match(paragraph)):
             note.append(paragraph)
         else:
-            yield from _without_notices([*note, paragraph], drop)
+            yield from (*note, paragraph)
             note = []
-    yield from _without_notices(note, drop)
+    yield from note
 
 
-def _without_notices(paragraphs: list[str], drop: Drop) -> Iterator[str]:
+def _without_notices(paragraphs: Iterable[str], drop: Drop) -> Iterator[str]:
     for paragraph in paragraphs:
-        rest = _NOTICE.sub("", paragraph)  # it may touch lines of the work
-        mention = _MENTION.search(rest.lower())
-        if mention or rest != paragraph:
+        rest = _without_mentions(_NOTICE.sub("", paragraph)) if _hints(paragraph) else paragraph
+        if rest != paragraph:
             drop("notice")
-        if not mention and rest.strip():
+        if rest.strip():
             yield rest
+
+
+def _without_mentions(paragraph: str) -> str:
+    """A short paragraph that names the publisher is a notice. A long one is the work, and loses only those lines."""
+    while mention := _MENTION.search(paragraph):
+        if paragraph.strip().count("\n") < _NOTICE_LINES:
+            return ""
+        paragraph = (
+            paragraph[: paragraph.rfind("\n", 0, mention.start()) + 1] + paragraph[mention.end() :].partition("\n")[2]
+        )
+    return paragraph
 
 
 def _trimmed(paragraphs: Iterable[str]) -> Iterator[str]:

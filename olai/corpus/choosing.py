@@ -24,11 +24,12 @@ _ABOUT_THE_WORK = _words("""
     transl\\w*|trans|explan\\w*|meaning|comment\\w*|note|summary|description|gloss\\w*|paraphrase|interpretation|analysis
     |roman\\w+|pinyin|urai|vilakk?am|porul|arth|bio\\w*|உரை|விளக்கம்|பொருள்""")
 _CATALOGUE = _words("id|uuid|slug|url|link|title|name|author|poet|tag|keyword|categor\\w+|source|date|chapter|section")
-_IDENTIFIER = re.compile(r"\w+://\S+|[\W\d_]*|(?=.*[\d/_])[!-~]+", re.DOTALL)
+_IDENTIFIER = re.compile(r"\w+://\S+|[\W\d_]*|(?=.*[\d/_])[!-~]+|(?=.*\d{4})[\W\d]*\w+[\W\d]*", re.DOTALL)
 _SHORTEST_MEAN_CHARACTERS = 12
 _KURAL_LIKENESS = 0.6
 _CHAPTER_COUPLETS = 10
 _MOST_LISTED = 12
+_MOST_COMPARED = 50
 
 
 def couplet_field(fields: Sequence[Field], name: str) -> Field | None:
@@ -36,7 +37,9 @@ def couplet_field(fields: Sequence[Field], name: str) -> Field | None:
     own = [found for found in fields if not _ABOUT_THE_WORK.search(_name_words(found))]
     pairs = (joined_lines(pair) for pair in itertools.pairwise(own) if _may_be_two_lines(*pair))
     for group in (own, pairs):
-        likely = _distinct([found for found in group if kurals.likeness(found.sample) >= _KURAL_LIKENESS])
+        likely = _distinct(
+            [found for found in group if kurals.likeness(found.sample) >= _KURAL_LIKENESS][:_MOST_COMPARED]
+        )
         if len(likely) > 1:
             raise refusal(f"{name} has several fields of two-line Tamil verse", likely)
         if likely:
@@ -49,7 +52,8 @@ def text_field(fields: Sequence[Field], name: str) -> Field | None:
     lines = {id(part) for found in fields for part in found.parts}
     texts = [found for found in fields if id(found) not in lines and _is_text(found)]
     own = [found for found in texts if not _ABOUT_THE_WORK.search(_name_words(found))]
-    likely = _distinct([found for found in own if _is_substantial(found)])
+    own.sort(key=lambda found: -len(found.values))
+    likely = _distinct([found for found in own if _is_substantial(found)][:_MOST_COMPARED])
     if not likely:  # a list of names, perhaps, but never the titles of a book of translations
         return own[0] if len(own) == len(texts) == 1 else None
     for found in likely:
@@ -104,7 +108,7 @@ def _may_be_two_lines(first: Field, second: Field) -> bool:
 
 
 def _is_text(found: Field) -> bool:
-    """Mostly different from record to record, and not a number, address or id."""
+    """Mostly different from record to record, and not a number, date, address or id."""
     wordy = {text for text in found.sample if not _IDENTIFIER.fullmatch(text[:200])}
     return len(wordy) > len(found.sample) / 3
 

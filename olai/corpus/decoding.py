@@ -14,10 +14,11 @@ from olai.corpus.members import Member
 from olai.corpus.reading import Notes
 from olai.schemas.errors import BadSource
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_BINARY_SHARE = 0.02  # of control characters; random bytes have 0.09
+_LONG_LINE_CHARACTERS = 1 << 16
 _CONTROLS = bytes([*range(8), *range(14, 26), *range(28, 32)])
 _MARKUP = re.compile(r"\s*(<!doctype html|<html[\s>]|\{\\rtf|%PDF-|version https://git-lfs)", re.IGNORECASE)
-_NAME_IT = "If it is text, name its encoding, as in --set corpus.encoding=cp1251."
+_NAME_IT = "If it is in another encoding, name that, as in --set corpus.encoding=cp1251."
 
 
 class Unusable(BadSource):
@@ -79,8 +80,11 @@ def _whole_lines(blocks: Iterable[str]) -> Iterator[str]:
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     rest = ""
     for block in blocks:
-        text = rest + newlines.decode(block.replace("\ufeff", ""))  # files joined with `cat` have marks inside
-        end = text.rfind("\n") + 1 or text.rfind(" ") + 1 or len(text)
+        # Files joined with `cat` have byte-order marks inside, and fixed-width exports leave NULs.
+        text = rest + newlines.decode(block.replace("\ufeff", "").replace("\0", ""))
+        end = text.rfind("\n") + 1
+        if not end and len(text) > _LONG_LINE_CHARACTERS:
+            end = text.rfind(" ") + 1 or len(text)
         if end:
             yield unicodedata.normalize("NFC", text[:end])
         rest = text[end:]
@@ -99,31 +103,31 @@ def _decoded(member: Member, encoding: str | None, notes: Notes) -> Iterator[str
             text = decoder.decode(block, final=not block) if decoder else block.decode("ascii")
         except UnicodeError as error:
             line += block.count(b"\n", 0, getattr(error, "start", 0))
-            problem = f"is not {encoding} at line {line:,}. {_NAME_IT}"
-            cut = f"ends inside a character at line {line:,}, so it is truncated. Get a whole copy."
-            raise BadSource(f"{member.name} {problem if block else cut}") from error
-        if "\0" in text:
-            raise Unusable(
-                "binary file", f"{member.name} is binary, not text. Give --source text, or an archive of it."
-            )
+            problem = f"is not {encoding}" if block else "is truncated: it ends inside a character"
+            raise BadSource(f"{member.name} {problem} at line {line:,}. Get a whole copy. {_NAME_IT}") from error
+        if text.count("\0") > max(len(text) * _BINARY_SHARE, 8):
+            raise _binary(member.name)
         line += text.count("\n")
         yield text
     notes.encodings[codecs.lookup(encoding or "utf-8").name] += 1
 
 
 def _is_binary(block: bytes) -> bool:
-    return b"\0" in block or len(block.translate(None, _CONTROLS)) < 0.98 * len(block)
+    return len(block) - len(block.translate(None, _CONTROLS)) > max(len(block) * _BINARY_SHARE, 2)
+
+
+def _binary(name: str) -> Unusable:
+    return Unusable("binary file", f"{name} is binary, not text. Give --source text, or an archive of it.")
 
 
 def _encoding_of(block: bytes, name: str) -> str:
-    # A block may end inside a character, and UTF-8 with a damaged byte must be refused, not read as cp1252.
-    as_utf8 = block.decode(errors="replace")
-    damaged = as_utf8[:-1].count("\ufffd") - block.count("\ufffd".encode())
-    if not _is_binary(block) and 2 * damaged < len(as_utf8[:-1]) - len(as_utf8[:-1].encode("ascii", "ignore")):
+    # UTF-8 with a damaged byte is still UTF-8, so that it is refused with its line and not read as cp1252.
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(block)
+    damaged = text.count("\ufffd") - block.count("\ufffd".encode())
+    if not _is_binary(block) and 2 * damaged < max(len(text) - len(text.encode("ascii", "ignore")), 1):
         return "utf-8"
-    match = charset_normalizer.from_bytes(block, cp_isolation=_ENCODINGS).best()
+    unmarked = ["utf_16_le", "utf_16_be"] if _is_binary(block) else []
+    match = charset_normalizer.from_bytes(block, cp_isolation=["utf_16", "utf_32", "cp1252", *unmarked]).best()
     if match and not _is_binary(match.output()):
         return match.encoding
-    if _is_binary(block):
-        raise Unusable("binary file", f"{name} is binary, not text. Give --source text, or an archive of it.")
-    raise BadSource(f"{name} is not in UTF-8, UTF-16 or a Western encoding. {_NAME_IT}")
+    raise _binary(name) if unmarked else BadSource(f"{name} is not in UTF-8, UTF-16 or a Western encoding. {_NAME_IT}")

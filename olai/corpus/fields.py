@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from olai.corpus import limits
+from olai.corpus import kurals, limits
 from olai.corpus.formats import Tree
 from olai.corpus.verse import tidy
 
 _SAMPLE_VALUES = 300
+_LONGEST_POEM_LINES = 500
 _MANY_POEMS = re.compile(r"(?i).*(poem|kurr?al|couplet|doha|sonnet|haiku|quote|name|title|item)s")
 _PARTS_OF_A_POEM = re.compile(r"(?i)lines|stanzas|paragraphs")
 _ORDINALS = ("first", "second", "third", "fourth", "one", "two", "three", "four")
@@ -125,17 +126,19 @@ def _is_collection(node: dict[str, Any] | list[Any], key: str, origin: Origin, i
     """Whether the items are records, rather than the keys of one record or the lines of one poem."""
     outermost = origin.alone and not in_record
     if isinstance(node, dict):
-        alike = len({type(value) for value in node.values()} - {type(None)}) == 1
-        numbered = len(node) > 2 and all(str(name).isdigit() for name in node) and not origin.tree.row
-        return alike and (numbered or (len(node) >= (8 if outermost else 30) and (bool(key) or not origin.tree.row)))
-    if not _only_lines(node):
+        if len(node) < 3 or (origin.tree.row and not key):
+            return False
+        numbered = all(str(name).isdigit() for name in node)
+        alike = max(Counter(map(type, node.values())).values()) >= 0.9 * len(node)
+        return alike and (numbered or len(node) >= (8 if outermost else 30))
+    if not _only_lines(node) or (not in_record and (not key or len(node) > _LONGEST_POEM_LINES)):
         return True
-    several_lines = any(isinstance(item, list) or "\n" in tidy(str(item)) for item in node[:3])
-    return (
-        outermost
-        or (len(node) > 2 and bool(_MANY_POEMS.fullmatch(key)))
-        or (not key and not in_record and several_lines)
-    )
+    if len(node) < 3:
+        return False
+    couplets = kurals.is_tamil(str(node[0])[:20]) or isinstance(node[0], list)
+    if couplets and kurals.likeness([tidy(lines_text(item) or "") for item in node[:3]]) > 0.5:
+        return True
+    return bool(_MANY_POEMS.fullmatch(key)) or (outermost and not _PARTS_OF_A_POEM.fullmatch(key))
 
 
 def _only_lines(node: list[Any], depth: int = 2) -> bool:

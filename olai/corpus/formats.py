@@ -56,9 +56,12 @@ def open_member(member: Member, encoding: str | None, notes: Notes) -> Opened:
     if not (first := next(blocks, "")):
         return Opened()
     blocks = itertools.chain([first], blocks)
+    if member.suffix in STRUCTURED and first.startswith("```"):
+        blocks = _unfenced(blocks)
+        blocks = itertools.chain([first := next(blocks)], blocks)
     if member.suffix in {".json"} | _JSON_LINES or (member.suffix not in _TABLES and _JSON_OPENING.match(first)):
         return Opened(_json(first, blocks, member))
-    if member.suffix in _TABLES or tables.is_tab_separated(first):
+    if member.suffix in _TABLES or any(tables.looks_like(first, mark) for mark in "\t" + ",;" * (not member.suffix)):
         lines = whole_lines_of(blocks, limits.DOCUMENT, member.name)
         return Opened(Tree(row, row=True) for row in tables.rows(lines, member.name, notes))
     return Opened(blocks=blocks)
@@ -70,7 +73,7 @@ def _json(first: str, blocks: Iterable[str], member: Member) -> Iterator[Tree]:
         yield from (Tree(value, row=len(values) > 1) for value in values)
         return
     for number, line in enumerate(whole_lines_of(blocks, limits.DOCUMENT, member.name), 1):
-        yield from (Tree(value, row=True) for value in _values(line.rstrip(), member.name, number))
+        yield from (Tree(value, row=True) for value in _values(line.rstrip().removesuffix(","), member.name, number))
 
 
 def _has_a_value_a_line(opening: str) -> bool:
@@ -83,18 +86,40 @@ def _has_a_value_a_line(opening: str) -> bool:
 
 
 def _values(text: str, name: str, first_line: int) -> Iterator[Any]:
-    at, end = 0, len(text.rstrip())
+    at = 0
     while start := _NOT_SPACE.search(text, at):
         try:
             value, at = _JSON.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
-            place = f"line {first_line + error.lineno - 1:,}, column {error.colno:,}"
-            if error.pos >= end - 5 or error.msg.startswith("Unterminated"):
-                raise BadSource(f"{name} is truncated: its JSON breaks off at {place}. Get a whole copy.") from None
-            raise BadSource(f"{name} is not valid JSON at {place}: {error.msg}. Mend it there.") from None
+            raise BadSource(f"{name} {_fault(error, first_line)}") from None
         except RecursionError:
             raise limits.NESTING.refusal(name) from None
         yield value
+
+
+def _fault(error: json.JSONDecodeError, first_line: int) -> str:
+    place = f"line {first_line + error.lineno - 1:,}, column {error.colno:,}"
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :].strip()
+    if before.endswith(",") and after.startswith(("]", "}")):
+        problem = "a comma follows the last item"
+    elif after.startswith(("//", "/*", "#")):
+        problem = "JSON has no comments"
+    elif error.msg.startswith("Unterminated") or re.fullmatch(r"[-\w.\\]{0,6}", after):
+        return f"is truncated: its JSON breaks off at {place}. Get a whole copy."
+    else:
+        problem = f"{error.msg.lower()}, not {after[:20]!r}"
+    return f"is not valid JSON at {place}: {problem}. Mend it there."
+
+
+def _unfenced(blocks: Iterable[str]) -> Iterator[str]:
+    """Data copied from a chat or a README keeps its code fence, on the first line and the last."""
+    blocks = iter(blocks)
+    previous = next(blocks)
+    previous = previous[previous.find("\n") :]
+    for block in blocks:
+        yield previous
+        previous = block
+    yield previous.rstrip().removesuffix("```")
 
 
 def _parquet(member: Member) -> Iterator[Tree]:

@@ -13,13 +13,13 @@ from olai.schemas.corpus import Gutenberg
 
 
 def wanted(name: str) -> bool:
-    return is_content(name, PLAIN - {".md", ".markdown", ".rst"})
+    return is_content(name, PLAIN)
 
 
 def read(members: Iterable[Member], corpus: Gutenberg, notes: Notes) -> Iterator[Entry]:
     books = ((member.name, _paragraphs(member, corpus, notes)) for member in members)
     if corpus.words:
-        notes.separators = (" ",)
+        notes.separator = " "
         yield from words.read(books, corpus)
         return
     notes.running = True

@@ -11,12 +11,12 @@ from olai.corpus.dataset import Dataset
 from olai.corpus.members import Member, Unpacker
 from olai.corpus.reading import Entry, Notes, Progress, silent
 from olai.corpus.sources import Source, Wanted, fetch
-from olai.corpus.store import publish
+from olai.corpus.store import is_published, publish
 from olai.schemas.corpus import Corpus, Gutenberg, Java, Poems, public
 from olai.schemas.dataset import MANIFEST_FILE, DatasetManifest
 from olai.schemas.errors import BadSource
 
-READER_VERSION = 1  # raise it whenever the same source and settings would give other documents
+READER_VERSION = 2  # raise it whenever the same source and settings would give other documents
 
 _WANTED: dict[str, Wanted] = {
     "poems": poems.wanted,
@@ -33,7 +33,7 @@ def ingest(corpus: Corpus, store: Path, progress: Progress | None = None) -> Dat
     notes, progress = Notes(), progress or silent
     sources = [fetch(source, store, _WANTED[corpus.kind], notes, progress) for source in corpus.sources]
     path = store / "datasets" / _name(corpus, sources)
-    if not path.exists():
+    if not is_published(path):
         publish(path, partial(_build, path.name, corpus, sources, notes, progress))
     return Dataset(path)
 

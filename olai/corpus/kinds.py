@@ -34,7 +34,7 @@ def kind_of(sources: Sequence[str], store: Path, progress: Progress | None = Non
                 plain = _kind_within(member, notes) if index < _FILES_OPENED else plain
                 votes[plain] += 1
     # Books are cleaned even among other texts, which that reader leaves as they are.
-    kind = max(votes, key=lambda kind: (votes[kind], kind == "poems"), default="text")
+    kind: Kind = max(votes, key=lambda kind: (votes[kind], kind == "poems")) if votes else "text"
     return "gutenberg" if kind == "text" and votes["gutenberg"] else kind
 
 

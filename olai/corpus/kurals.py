@@ -10,7 +10,7 @@ from olai.corpus.verse import flush_left, tidy
 _TAMIL = re.compile(r"[\u0b80-\u0bff]")
 _NOT_TAMIL = re.compile(r"[^\u0b80-\u0bff]+")
 _NUMBERING = re.compile(r"^\W*\d+[.):\s]+|(?<=[\s.])[(\[]?\d+[)\]]?$")
-_KEY_LETTERS = 14
+_KEY_LETTERS = 8
 
 
 def shaped(poem: str) -> str:

@@ -18,15 +18,24 @@ from olai.corpus.sources import File, Source, Wanted, natural_order, passed_over
 from olai.schemas.errors import BadSource
 
 _BLOCK_BYTES = 1 << 18
-_SMALL_BYTES = 1 << 25  # below this, no ratio of packing is suspect
+_SMALL_BYTES = 1 << 21  # below this, no ratio of packing is suspect
 _ZIPPED_DOCUMENTS = {".docx", ".xlsx", ".pptx", ".odt", ".ods", ".epub", ".pages", ".numbers"}
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh91AY": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-# zipfile raises RuntimeError for a password, and its subclass NotImplementedError for an unknown method.
-_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+# zipfile raises NotImplementedError for a method of packing that it lacks, and ValueError for a bad offset or name.
+_DAMAGE = (
+    OSError,
+    EOFError,
+    NotImplementedError,
+    ValueError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+)
 
 
 @dataclass(frozen=True)
@@ -101,7 +110,9 @@ class Unpacker:
             files = [info for info in files if self._takes(info.filename, f"{name}/{info.filename}")]
             limits.UNPACKED.check(sum(info.file_size for info in files), name)
             for info in sorted(files, key=lambda info: natural_order(info.filename)):
-                with archive.open(info.filename) as stream:
+                if info.flag_bits & 1:
+                    raise BadSource(f"{name} is locked with a password. Unpack it, and give --source the result.")
+                with archive.open(info) as stream:
                     yield f"{name}/{info.filename}", stream, len(files) == 1
 
     def _untar(self, name: str, raw: IO[bytes]) -> Iterator[tuple[str, IO[bytes], bool]]:
@@ -133,4 +144,4 @@ def _undamaged(name: str) -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
-        raise BadSource(f"{name} is truncated, damaged or locked ({error}). Get a whole, plain copy.") from error
+        raise BadSource(f"{name} is truncated or damaged ({error}). Get a whole copy.") from error

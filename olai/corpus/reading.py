@@ -30,6 +30,7 @@ class Notes:
 
     running: bool = False
     separators: tuple[str, ...] = ()  # the first that no document contains is the manifest's
+    separator: str | None = None  # or else this one
     dropped: Counter[str] = field(default_factory=Counter)
     first_dropped: dict[str, str] = field(default_factory=dict)
     encodings: Counter[str] = field(default_factory=Counter)

@@ -63,14 +63,16 @@ class _Batch:
         files: dict[str, set[int]] = {}
         for index, origin in enumerate(survey.origins):
             files.setdefault(origin.name, set()).add(index)
+        barren: set[tuple[int, ...]] = set()  # shapes of files that have no text
         while files:
             name, trees = next(iter(files.items()))
             own = [field for field in fields if not field.trees.isdisjoint(trees)]
-            text = self._text_field(own, survey, survey.origins[min(trees)])
-            taken = {n: files.pop(n) for n, trees in list(files.items()) if text and not text.trees.isdisjoint(trees)}
-            if text and taken:
-                found += self._records(text, fields, survey, set().union(*taken.values()))
+            shape = tuple(map(id, own))
+            if text := None if shape in barren else self._text_field(own, survey, survey.origins[min(trees)]):
+                taken = [files.pop(other) for other in list(files) if not text.trees.isdisjoint(files[other])]
+                found += self._records(text, fields, survey, set().union(*taken)) if taken else []
             if files.pop(name, None):
+                barren.add(shape)
                 self._notes.drop("file without the text field", name)
         yield from (record for _, record in sorted(found, key=lambda pair: pair[0]))
 

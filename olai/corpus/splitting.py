@@ -3,13 +3,16 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 
+import regex
+
 from olai.corpus import limits
 from olai.corpus.reading import Entry, Notes
-from olai.schemas.corpus import Sources
+from olai.schemas.corpus import Records, Sources
 from olai.schemas.dataset import Split
 from olai.schemas.errors import BadSource
 
 FEWEST_DOCUMENTS = 10
+_NOT_LETTERS = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
 
 Row = tuple[str, Entry]  # an id, and an entry that has its split
 
@@ -40,14 +43,23 @@ def _distinct(entries: Iterable[Entry], corpus: Sources, notes: Notes) -> Iterat
     seen: set[bytes] = set()
     for entry in entries:
         limits.DOCUMENT.check(len(entry.text), entry.source)
-        digest = hashlib.sha256(entry.text.encode()).digest()[:12]
-        if entry.split:
-            yield digest.hex(), entry
-        elif digest in seen:
+        digest = _hash(entry.text)
+        if digest in seen and not entry.split:
             notes.drop("duplicate", entry.source)
-        else:
-            seen.add(digest)
-            yield digest.hex(), Entry(entry.text, entry.source, entry.label, split_of(digest.hex(), corpus))
+            continue
+        seen.add(digest)
+        # Editions of a poem differ in spacing and punctuation. They are different documents, but in one split.
+        letters = (
+            _hash(_NOT_LETTERS.sub("", entry.text).casefold() or entry.text)
+            if isinstance(corpus, Records) and not notes.running
+            else digest
+        )
+        document_id = (letters[:4] + digest[4:]).hex()
+        yield document_id, Entry(*entry[:3], entry.split or split_of(document_id, corpus))
+
+
+def _hash(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()[:12]
 
 
 def _lend(rows: list[Row]) -> list[Row]:

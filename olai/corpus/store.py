@@ -8,6 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from olai.schemas.dataset import DOCUMENTS_FILE, MANIFEST_FILE
+
 
 @contextmanager
 def workspace(shelf: Path) -> Iterator[Path]:
@@ -27,10 +29,16 @@ def workspace(shelf: Path) -> Iterator[Path]:
         raise OSError(f"{shelf} cannot be written: {problem}. Free some space, or move OLAI_HOME.") from error
 
 
+def is_published(dataset: Path) -> bool:
+    """False too for one that was half deleted, which is then made again."""
+    return (dataset / MANIFEST_FILE).is_file() and (dataset / DOCUMENTS_FILE).is_file()
+
+
 def publish(target: Path, fill: Callable[[Path], None]) -> None:
-    """Have `fill` make the folder `target`, unless another process makes it first."""
+    """Have `fill` make the dataset `target`, unless another process makes it first."""
     with workspace(target.parent) as partial:
-        if not target.exists():
+        if not is_published(target):
+            shutil.rmtree(target, ignore_errors=True)
             fill(partial)
             for file in partial.iterdir():
                 flush(file)

@@ -20,9 +20,9 @@ _LONE_HEADING = re.compile(r"(?i).*(name|title|text|word|poem|verse|line|kural|c
 csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT.most))
 
 
-def is_tab_separated(opening: str) -> bool:
-    """Whether a file that is not named as a table is one, as Excel's "Unicode Text" is."""
-    rows = _sample(opening[:50_000].splitlines(keepends=True), "\t")[:-1]
+def looks_like(opening: str, delimiter: str) -> bool:
+    """Whether a file that is not named as a table is one, as Excel's "Unicode Text" and many downloads are."""
+    rows = _sample(opening[:50_000].splitlines(keepends=True), delimiter)[:-1]
     if len(rows) < 3 or len(rows[0]) < 2 or not (all(rows[0]) and _is_header(rows[0])):
         return False
     return all(len(row) == len(rows[0]) for row in rows)
@@ -43,15 +43,15 @@ def rows(lines: Iterator[str], name: str, notes: Notes) -> Iterator[dict[str, st
             problem = f"line {line:,} has {len(row)} cells under {len(header)} columns"
             if index >= start:
                 raise BadSource(f"{name}: {problem}. Put quotes around a text that holds {delimiter!r}.")
-        elif index >= start and row[: len(header)] != header:
+        elif index >= start and row[: len(header)] != header and not _is_total(row):
             yield dict(zip(header, row, strict=False))
         elif index != start - 1:
-            notes.drop("title or repeated header", f"{name}, line {line:,}")
+            notes.drop("title, total or repeated header", f"{name}, line {line:,}")
 
 
 def _parsed(lines: Iterable[str], delimiter: str, name: str, width: int) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, each with the line that it starts on."""
-    ended, last = False, ""
+    ended, ragged, last = False, False, ""
 
     def watched() -> Iterator[str]:
         nonlocal ended, last
@@ -63,12 +63,13 @@ def _parsed(lines: Iterable[str], delimiter: str, name: str, width: int) -> Iter
     line = 1
     try:
         for row in reader:
-            if ended or (len(row) < width and not last.endswith("\n") and any(row)):
+            short = len(row) < width and any(row)
+            if ended or (short and not ragged and not last.endswith("\n")):
                 problem = "a quote that never closes" if ended else f"{len(row)} of {width} cells"
                 raise BadSource(f"{name} is truncated: the last row, at line {line:,}, has {problem}. Mend it there.")
             if any(row := [cell.strip() for cell in row]):
                 yield line, row
-            line = reader.line_num + 1
+            line, ragged = reader.line_num + 1, ragged or (short and line > _LONGEST_TITLE_ROWS)
     except csv.Error as error:
         raise BadSource(f"{name} is not a valid table at line {line:,}: {error}. Mend it there.") from None
 
@@ -82,13 +83,14 @@ def _sample(lines: list[str], delimiter: str) -> list[list[str]]:
     return [row for row in found if any(row)]
 
 
-def _fit(rows: list[list[str]]) -> tuple[float, int]:
-    """The share of rows that have the usual width, and that width, if it is more than one and a header may have it."""
+def _fit(rows: list[list[str]]) -> tuple[float, int, int]:
+    """How well a delimiter fits: by how many rows have the usual width, then by an early header, then by that width."""
     width = _usual_width(rows)
     if width < 2 or (len(rows[0]) == 1 and len(rows[1]) > 1 and _is_lone_heading(rows)):
-        return 0, 0
-    headed = any(len(row) >= width and _is_header(row) for row in rows[:_LONGEST_TITLE_ROWS])
-    return round(sum(len(row) == width for row in rows) / len(rows), 1) + headed / 4, width
+        return 0, 0, 0
+    headers = [index for index, row in enumerate(rows[:_LONGEST_TITLE_ROWS]) if len(row) >= width and _is_header(row)]
+    even = round(sum(len(row) == width for row in rows) / len(rows), 1)
+    return (even + 0.25, -headers[0], width) if headers else (even, 0, width)
 
 
 def _is_lone_heading(rows: list[list[str]]) -> bool:
@@ -119,5 +121,11 @@ def _header(rows: list[list[str]]) -> tuple[int, list[str]]:
     return first + headed, names
 
 
+def _is_total(row: list[str]) -> bool:
+    totals = row[0].lower().rstrip(":") in ("total", "totals", "grand total", "sum")
+    return totals and len(row) > 1 and not any(map(str.isalpha, "".join(row[1:])))
+
+
 def _is_header(row: list[str]) -> bool:
-    return all(len(cell) <= 40 and _HEADING.fullmatch(cell) for cell in row)
+    brief = any(len(cell.split()) <= 2 for cell in row)
+    return brief and all(len(cell) <= 40 and _HEADING.fullmatch(cell) for cell in row)

@@ -20,7 +20,7 @@ def tidy(text: str) -> str:
     """The poem with newlines for its breaks. Stanza gaps and indentation stay."""
     if "<" in text and _BREAK_TAG.search(text):
         text = html.unescape(_TAG.sub("", _BREAK_TAG.sub("\n", text)))
-    text = normal(text)
+    text = normal(text).replace("\xa0", " ")
     if "\n" not in text.strip():
         return "\n".join(line.strip() for line in _marked_lines(text.strip())).strip()
     lines = "\n".join(line.rstrip() for line in text.split("\n"))

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from olai.corpus.reading import Notes
 from olai.corpus.splitting import Row
-from olai.schemas.dataset import DOCUMENTS, Size, Split
+from olai.schemas.dataset import DOCUMENTS, DOCUMENTS_FILE, Size, Split
 
 _BATCH_CHARACTERS = 1 << 20
 _BATCH_ROWS = 1 << 14
@@ -22,7 +22,7 @@ _RARE_LISTED = 50
 def write(rows: Iterable[Row], folder: Path, notes: Notes) -> dict[str, Any]:
     """Write the documents, and return the manifest's fields that describe them."""
     census = _Census()
-    file = folder / "documents.parquet"
+    file = folder / DOCUMENTS_FILE
     with pq.ParquetWriter(file, DOCUMENTS, compression="zstd", use_dictionary=["split", "source", "label"]) as writer:
         for batch in _batches(rows):
             ids, entries = zip(*batch, strict=True)
@@ -31,7 +31,7 @@ def write(rows: Iterable[Row], folder: Path, notes: Notes) -> dict[str, Any]:
             columns = [ids, range(start, start + len(ids)), texts, splits, sources, labels]
             writer.write_batch(pa.record_batch(columns, schema=DOCUMENTS))
             census.add(batch, notes.separators)
-    return census.fields(notes.separators)
+    return census.fields(notes)
 
 
 def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
@@ -64,10 +64,10 @@ class _Census:
         counts = np.bincount(np.frombuffer("".join(texts).encode("utf-32-le"), "<u4"))
         self._alphabet.update({chr(code): int(counts[code]) for code in np.flatnonzero(counts)})
 
-    def fields(self, separators: tuple[str, ...]) -> dict[str, Any]:
+    def fields(self, notes: Notes) -> dict[str, Any]:
         rarest = sorted((n, character) for character, n in self._alphabet.items() if n <= _RARE_COUNT)
         return {
-            "separator": next((mark for mark in separators if mark not in self._contained), None),
+            "separator": next((mark for mark in notes.separators if mark not in self._contained), notes.separator),
             "splits": {s: Size(documents=self.documents[s], characters=self._characters[s]) for s in get_args(Split)},
             "labels": len(self._labels - {None}),
             "alphabet": len(self._alphabet),
