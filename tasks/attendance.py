@@ -15,6 +15,7 @@ from prefect.states import Crashed
 
 from olai.registry import runs
 from olai.schemas.faults import ServiceDown, describe
+from olai.schemas.versions import Address
 from olai.stack import claims
 from olai.stack.home import Home
 from olai.stack.watcher import current_watcher
@@ -60,6 +61,10 @@ def close_dead_runs() -> None:
                 announce("failed", model, DIED)
 
 
+def is_alive_here(flow_run_id: UUID) -> bool:
+    return any(name.startswith(str(flow_run_id)) for name in claims.living(_register()))
+
+
 def mark_crashed(flow_run_id: UUID, reason: str) -> None:
     with get_client(sync_client=True) as client, suppress(ObjectNotFound):
         state = client.read_flow_run(flow_run_id).state
@@ -74,7 +79,7 @@ def _register() -> Path:
 @contextmanager
 def on_the_register(model: str) -> Iterator[None]:
     """Let `close_dead_runs` know of this flow run."""
-    name = f"{flow_run.id}.{model}"
+    name = f"{flow_run.id}.{Address.parse(model).name}"
     with claims.claim(_register(), name):
         try:
             yield

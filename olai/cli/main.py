@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from olai.cli import corpus, run, sample, scan, up, versions
+from olai.cli import corpus, run, sample, scan, schedule, serve, up, versions
 from olai.cli.output import note, print_json
 from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown
@@ -28,7 +28,11 @@ app.command()(sample.score)
 app.command()(versions.models)
 app.command()(versions.promote)
 app.command()(versions.rollback)
+app.command()(serve.serve)
+app.command()(serve.export)
 app.command()(up.up)
+app.command()(schedule.worker)
+app.add_typer(schedule.app, name="schedule")
 app.command()(corpus.ingest)
 app.command()(corpus.init)
 app.command()(scan.scan)

@@ -71,6 +71,11 @@ class Home:
         """What only running processes need: locks, and the addresses of servers."""
         return self._folder("locks")
 
+    @property
+    def workers(self) -> Path:
+        """The claims of the workers that run from this home."""
+        return self.locks / "workers"
+
     def model_lock(self, model: str) -> Path:
         """Locked by whatever trains the model, or deletes what it needs."""
         return self.locks / f"model-{model}.lock"
