@@ -15,7 +15,7 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from olai.inference.bundle import Bundle
 from olai.registry.connection import connect
 from olai.registry.files import MODEL_FOLDER
-from olai.registry.pyfunc_loader import PARAMETERS
+from olai.registry.pyfunc_loader import OUTPUTS, PARAMETERS
 
 SHIPPED = ("inference", "text", "schemas")
 OUR_NAME = re.compile(rf"\bolai(?=\.(?:{'|'.join(SHIPPED)})\b)".encode())
@@ -48,7 +48,9 @@ def _signature() -> ModelSignature:
         ParamSpec(name, kind, default, (-1,) if isinstance(default, list) else None)
         for name, (kind, default) in PARAMETERS.items()
     ]
-    return ModelSignature(Schema([ColSpec("string")]), Schema([ColSpec("string")]), ParamSchema(parameters))
+    outputs = Schema([ColSpec("string", name) for name in OUTPUTS])
+    # The input column has no name, so that a plain list of prompts will do.
+    return ModelSignature(Schema([ColSpec("string")]), outputs, ParamSchema(parameters))
 
 
 def _write_package(parent: Path) -> Path:

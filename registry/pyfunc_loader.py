@@ -3,11 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+import pandas
 from mlflow.exceptions import MlflowException
 
 from olai.inference.bundle import Bundle
 from olai.schemas.errors import OlaiError
 
+OUTPUTS = ("text", "problem")
 # The type and default of each of `predict`'s params. None leaves the choice to the recipe.
 PARAMETERS: dict[str, tuple[str, Any]] = {
     "n": ("long", 1),
@@ -29,14 +31,15 @@ class Writer:
     def get_raw_model(self) -> Bundle:
         return self.bundle
 
-    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> list[str]:
-        """`n` texts for each prompt, in order, each starting with its prompt. The input is a frame of one column."""
+    def predict(self, model_input: pandas.DataFrame, params: dict[str, Any] | None = None) -> pandas.DataFrame:
+        """`n` rows for each prompt, in order. `text` starts with the prompt; `problem` is empty if it is valid."""
+        prompts = model_input["prompt"] if "prompt" in model_input else model_input.iloc[:, 0]
         try:
-            batches = [self.bundle.generate(prompt, **(params or {})) for prompt in model_input.iloc[:, 0]]
+            batches = [self.bundle.generate(prompt, **(params or {})) for prompt in prompts.explode()]
         except OlaiError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
-        samples = [sample for batch in batches for sample in batch]
-        return [sample.text for sample in samples]
+        rows = [(sample.text, sample.problem or "") for batch in batches for sample in batch]
+        return pandas.DataFrame(rows, columns=OUTPUTS)
 
 
 def _load_pyfunc(data_path: str) -> Writer:
