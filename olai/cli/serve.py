@@ -1,0 +1,109 @@
+"""`olai serve` and `olai export`: the two ways in which a version reaches a program."""
+
+import logging
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import olai
+from olai.cli.options import Json, Model
+from olai.cli.output import note, print_json, say
+from olai.schemas.errors import OlaiError
+from olai.serving.limits import Capacity
+
+if TYPE_CHECKING:
+    from olai.inference.bundle import Bundle
+    from olai.serving.registry import Source
+
+KERAS_FILE = "network.keras"
+
+
+def serve(
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    host: Annotated[str, Option(help="Any but a loopback address needs a key in OLAI_API_KEY.")] = "127.0.0.1",
+    max_requests: Annotated[int, Option(min=1, help="In progress at once. More get a 429.")] = Capacity.requests,
+    max_versions: Annotated[int, Option(min=2, help="In memory at once.")] = Capacity.versions,
+    verbose: Annotated[bool, Option("--verbose", help="Log each request, and the registry's faults in full.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Serve every registered model over an OpenAI-compatible API, with a playground, until Ctrl-C."""
+    from olai.serving.access import KEY_VARIABLE
+    from olai.serving.app import create_app
+    from olai.serving.server import listen, run, url_of
+
+    key = os.environ.get(KEY_VARIABLE, "").strip() or None
+    with listen(host, port, key) as listener, suppress(KeyboardInterrupt):
+        _log_to_stderr(verbose)
+        app = create_app(mlflow_source(), key, Capacity(max_requests, max_versions))
+        url = url_of(listener)
+        if as_json:
+            print_json({"playground": url, "api": f"{url}/v1", "docs": f"{url}/docs"})
+            sys.stdout.flush()
+        else:
+            say(f"Playground  {url}\nAPI         {url}/v1\nDocs        {url}/docs")
+        run(app, listener)
+
+
+def export(
+    model: Model,
+    folder: Annotated[Path | None, Argument(metavar="FOLDER", help="A new folder. By default NAME-VERSION.")] = None,
+    keras: Annotated[bool, Option(help=f"Add {KERAS_FILE}, which stock Keras loads.")] = True,
+    as_json: Json = False,
+) -> None:
+    """Write a version as a folder that works with no registry."""
+    from olai.stack.environment import own_the_process
+
+    own_the_process()
+    loaded = olai.load(model)
+    folder = folder or Path(f"{loaded.name}-{loaded.version or 'copy'}")
+    _write(loaded.bundle, target := folder.resolve(), keras)
+    is_mixed = loaded.bundle.manifest.settings.mix is not None
+    if is_mixed:
+        note("This version is a mix. Its n-gram holds training text, which goes wherever the folder goes.")
+    if is_mixed and keras:
+        note(f"{KERAS_FILE} holds only its network, so it predicts less well than the folder does.")
+    if as_json:
+        files = {"path": target, "keras": target / KERAS_FILE if keras else None, "mixed": is_mixed}
+        print_json({"model": loaded.name, "version": loaded.version, **files})
+    else:
+        say(f"Wrote {target}. Next: olai generate {shlex.quote(str(target))}")
+
+
+def mlflow_source() -> "Source":
+    from olai.registry import catalog, files
+    from olai.serving.registry import Source
+
+    return Source(catalog.list_models, catalog.list_versions, catalog.resolve, files.fetch_bundle)
+
+
+def _log_to_stderr(verbose: bool) -> None:
+    from olai.stack import environment
+
+    environment.set_defaults(environment.VERBOSE if verbose else environment.QUIET)
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("olai.serving").setLevel(logging.DEBUG if verbose else logging.INFO)
+    logging.getLogger("uvicorn").setLevel(logging.INFO if verbose else logging.WARNING)
+
+
+def _write(bundle: "Bundle", target: Path, keras: bool) -> None:
+    """The folder appears whole or not at all."""
+    if target.exists() or not target.parent.is_dir():
+        problem = "exists already" if target.exists() else "is not in a folder that exists"
+        raise OlaiError(f"{target} {problem}. Name a new folder: olai export MODEL FOLDER.")
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as partial:
+        (draft := Path(partial) / "bundle").mkdir()
+        for file in bundle.path.iterdir():
+            if file.suffix in (".json", ".safetensors"):
+                shutil.copyfile(file, draft / file.name)
+        if keras:
+            from olai.training.keras_export import save_keras
+
+            save_keras(bundle, draft / KERAS_FILE)
+        draft.rename(target)

@@ -1,0 +1,23 @@
+"""How much one request may ask for, and how much the server takes on at once."""
+
+from dataclasses import dataclass
+
+MOST_BODY_BYTES = 1 << 20
+MOST_CHARACTERS = 20_000  # in a request's prompts together, or in its text
+MOST_TOKENS = 4000
+MOST_SAMPLES = 128
+MOST_CANDIDATES = 50
+
+
+@dataclass(frozen=True)
+class Capacity:
+    requests: int = 256
+    """In progress at once."""
+    versions: int = 16
+    """In memory at once."""
+    room_seconds: float = 5
+    """How long a version waits for a place in memory while all there are in use."""
+    stall_seconds: float = 30
+    """How long a client may take to send its body, or to make room for the next part of a reply."""
+    poll_seconds: float = 1
+    """Between two readings of the aliases."""
