@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["tests.stack_fixtures"]
+
 settings.register_profile("olai", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("olai")
 
