@@ -1,0 +1,1 @@
+"""What people read: a run's HTML report, and a version's model card."""

@@ -1,0 +1,55 @@
+"""One variant's part in a report: what its run has recorded, and where its bundle is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from olai.evaluation.samples import Shown
+from olai.inference.bundle import Bundle
+from olai.schemas.bundle import MANIFEST_FILE, BundleManifest
+from olai.schemas.outcome import VariantOutcome
+
+_BATCH_GAIN = 8  # windows are read many at a time, which is about this much quicker than one by one
+
+
+@dataclass(frozen=True)
+class Point:
+    """A validation in the course of training. `value` is of the recipe's objective."""
+
+    step: int
+    seconds: float
+    value: float
+
+
+@dataclass(frozen=True)
+class Entry:
+    outcome: VariantOutcome
+    folder: Path
+    curve: Sequence[Point] = ()
+    samples: Sequence[Shown] = ()
+    marked_words: int | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """The version's."""
+
+    @property
+    def name(self) -> str:
+        return self.outcome.name
+
+    @property
+    def metrics(self) -> Mapping[str, float]:
+        return self.outcome.metrics
+
+    @cached_property
+    def manifest(self) -> BundleManifest:
+        return BundleManifest.model_validate_json((self.folder / MANIFEST_FILE).read_bytes())
+
+    @cached_property
+    def bundle(self) -> Bundle:
+        """Opened only for the few variants that are painted."""
+        return Bundle.open(self.folder)
+
+    @property
+    def work_per_token(self) -> int:
+        """About how many multiplications it takes to read a token."""
+        return self.manifest.parameters * max((self.manifest.settings.network.window or 0) // _BATCH_GAIN, 1)

@@ -1,0 +1,96 @@
+"""Text as runs of one shade. A run never ends inside a letter, which would part it from its signs."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, groupby
+from typing import NamedTuple
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+from olai.corpus.dataset import Dataset
+from olai.schemas.dataset import Split
+from olai.text.tokenizer import Ids, Tokenizer, utf8
+
+SHADES = 8
+SHOWN_LETTERS, SHOWN_LINES = 420, 11
+_MOST_DOCUMENTS = 200
+
+# A grapheme, but Tamil's ligatures ksha and shri, which Unicode counts as two, are one.
+LETTER = regex.compile(r"(?:க்(?=ஷ)|[ஸஶ]்(?=ரீ))?\X")
+
+
+class Run(NamedTuple):
+    text: str
+    shade: int
+
+
+def paint(letters: Sequence[str], shades: Iterable[int]) -> list[Run]:
+    pairs = groupby(zip(letters, shades, strict=True), key=lambda pair: pair[1])
+    return [Run("".join(letter for letter, _ in run), shade) for shade, run in pairs]
+
+
+def shades_of(shares: NDArray[np.floating]) -> list[int]:
+    """From 0 for a share of 0 or less, to the deepest shade for 1 or more."""
+    return [int(shade) for shade in np.clip(np.nan_to_num(shares) * SHADES, 0, SHADES - 1)]
+
+
+def mark(text: str, spans: Sequence[Sequence[int]], most_letters: int) -> list[Run]:
+    """Shade 1 for each letter that a span of characters touches. A longer text ends in an ellipsis."""
+    letters = LETTER.findall(text)
+    inside = np.zeros(len(text), bool)
+    for start, end in spans:
+        inside[start:end] = True
+    starts = [0, *accumulate(map(len, letters[:most_letters]))]
+    shades = np.logical_or.reduceat(inside[: starts[-1]], starts[:-1]).astype(int).tolist() if letters else []
+    return paint(letters[:most_letters], shades) + [Run(" …", 0)] * (len(letters) > most_letters)
+
+
+def openings(dataset: Dataset, split: Split, characters: int, each: int) -> list[str]:
+    """The starts of the split's first documents. Reading stops there, however large the dataset is."""
+    texts: list[str] = []
+    for document in dataset.documents(split):
+        room = min(each, characters)
+        texts.append(document.text if len(document.text) <= room else _cut(document.text[:room]))
+        characters -= min(len(document.text), room)
+        if characters < each // 8 + 1 or len(texts) == _MOST_DOCUMENTS:
+            break
+    return [text for text in texts if text]
+
+
+def _cut(start: str) -> str:
+    """Without its last line or, if that is most of it, its last letter: either may be incomplete."""
+    lines = start.rpartition("\n")[0]
+    return lines if 2 * len(lines) > len(start) else "".join(LETTER.findall(start)[:-1])
+
+
+def token_ends(tokenizer: Tokenizer, tokens: Ids) -> NDArray[np.intp]:
+    """Where each token ends in its text, in bytes."""
+    return byte_ends(tokenizer.pieces[token] if token >= 0 else "?" for token in tokens.tolist())
+
+
+def byte_ends(parts: Iterable[str]) -> NDArray[np.intp]:
+    return np.cumsum([len(utf8(part)) for part in parts], dtype=np.intp)
+
+
+class Sheet:
+    """Several documents laid out as one text, of which a few lines are shown."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.documents: list[list[str]] = [LETTER.findall(text) for text in texts]
+        self._gap = 1 + any("\n" in text for text in texts)
+        self.letters = [letter for document in self.documents for letter in (*document, *"\n" * self._gap)]
+
+    def lay_out(self, values: Iterable[NDArray[np.floating]]) -> NDArray[np.floating]:
+        """From a value for each letter of each document, one for each of `letters`."""
+        return np.concatenate([np.pad(own, (0, self._gap)) for own in values])
+
+    def best_lines(self, interest: Callable[[slice], float]) -> slice:
+        breaks = [0, *(at + 1 for at, letter in enumerate(self.letters) if letter == "\n")]
+        starts = [line for line, start in enumerate(breaks[:-1]) if self.letters[start] != "\n"] or [0]
+        return max((_lines(breaks[line : line + SHOWN_LINES + 1]) for line in starts), key=interest)
+
+
+def _lines(breaks: Sequence[int]) -> slice:
+    start, limit = breaks[0], breaks[0] + SHOWN_LETTERS
+    return slice(start, max((end - 1 for end in breaks[1:] if start + 1 < end <= limit), default=limit))
