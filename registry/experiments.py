@@ -1,6 +1,7 @@
 """MLflow experiments: one for each model, and two for olai's own records."""
 
 import hashlib
+import json
 from collections.abc import Mapping
 
 from mlflow.entities import Experiment, Run
@@ -13,7 +14,22 @@ from olai.stack.home import Home
 CHAMPIONS = "olai: champions"
 DATASETS = "olai: datasets"
 
-KIND_TAG = {"mlflow.experimentKind": "custom_model_development"}  # opens as runs and models, not as traces
+VIEW = "variants"
+VIEW_TAG = f"mlflow.sharedViewState.{VIEW}"
+COLUMNS = ("test_bits_per_byte", "test_accuracy", "validation_bits_per_byte", "parameters", "train_seconds")
+MODEL_TAGS = {
+    "mlflow.experimentKind": "custom_model_development",  # opens as runs and models, not as traces
+    # The table that `olai up` links to. MLflow's own shows no metric, and folds the variants under their parents.
+    VIEW_TAG: json.dumps(
+        {
+            "searchFilter": "tags.variant != ''",
+            "orderByKey": "metrics.`test_bits_per_byte`",  # sorted by anything but the date, runs are not folded
+            "orderByAsc": True,
+            "selectedColumns": ["attributes.`Models`", *(f"metrics.`{name}`" for name in COLUMNS)],
+            "columnOrder": [f"metrics.`{name}`" for name in COLUMNS],
+        }
+    ),
+}
 
 
 def experiment_id(name: str) -> str:
@@ -31,6 +47,14 @@ def find_experiment_id(name: str) -> str | None:
         return experiment.experiment_id if experiment else None
 
 
+def runs_route(model: str) -> str:
+    """The page of a model's runs in the MLflow UI."""
+    with connect() as client:
+        if not (experiment := client.get_experiment_by_name(model)):
+            return "experiments"
+    return f"experiments/{experiment.experiment_id}/runs" + f"?viewStateShareKey={VIEW}" * (VIEW_TAG in experiment.tags)
+
+
 def find_runs(experiment: str, tags: Mapping[str, str], *conditions: str) -> list[Run]:
     """Newest first."""
     wanted = " AND ".join([*(f"tags.`{key}` = '{value}'" for key, value in tags.items()), *conditions])
@@ -41,9 +65,10 @@ def find_runs(experiment: str, tags: Mapping[str, str], *conditions: str) -> lis
 def _create(name: str) -> Experiment:
     # Left to itself, a client without a server would write to ./mlruns.
     folder = Home.open().artifacts / hashlib.sha256(name.encode()).hexdigest()[:8]
+    tags = {} if name in (CHAMPIONS, DATASETS) else MODEL_TAGS
     with connect() as client:
         try:
-            client.create_experiment(name, None if is_remote() else folder.as_uri(), KIND_TAG)
+            client.create_experiment(name, None if is_remote() else folder.as_uri(), tags)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise

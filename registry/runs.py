@@ -18,6 +18,8 @@ PARENT_TAG = "mlflow.parentRunId"
 DESCRIPTION_TAG = "mlflow.note.content"
 FLOW_RUN_TAG = "olai.flow_run"
 KEY_TAG = "olai.key"
+SHAPE_TAG = "olai.shape"
+CHARACTERS_TAG = "olai.characters"
 
 
 def open_run(model: str, name: str, key: str, tags: Mapping[str, str]) -> RunReference:

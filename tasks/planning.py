@@ -93,8 +93,8 @@ class Planner:
         champion = next((version for version in self.versions if CHAMPION in version.aliases), None)
         if champion is None:
             return None
-        shape = self._shape(variant)
-        peers = [each for each in self.versions if (each.tags.get("shape"), each.dataset) == (shape, champion.dataset)]
+        peers = [each for each in self.versions if (each.variant, each.dataset) == (variant, champion.dataset)]
+        peers = [each for each in peers if runs.read_tags(each.run_id).get(runs.SHAPE_TAG) == self._shape(variant)]
         # Later ones lost to the champion or were rolled back, unless they came in the same run.
         earlier = [each for each in peers if each.number <= champion.number]
         peer = earlier[-1] if earlier else next(iter(peers), None)

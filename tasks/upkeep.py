@@ -11,6 +11,7 @@ from prefect.states import Cancelled
 from olai.evaluation.drift import drift
 from olai.inference.bundle import Bundle
 from olai.recipes.loading import load_recipe
+from olai.registry import runs
 from olai.registry.catalog import find_champion, list_versions
 from olai.registry.files import fetch_bundle
 from olai.schemas.errors import BadSource
@@ -51,8 +52,9 @@ def absorb_missed_runs() -> None:
 @step("check the size")
 def refuse_shrunken(model: str, dataset: DatasetReference) -> None:
     """A source that has lost much of its text is more likely damaged than edited."""
-    sized = [version for version in list_versions(model) if "characters" in version.tags]
-    if sized and dataset.characters < LEAST_SHARE_KEPT * (before := int(sized[-1].tags["characters"])):
+    made = [version for version in list_versions(model) if version.run_id]
+    before = int(runs.read_tags(made[-1].run_id).get(runs.CHARACTERS_TAG, 0)) if made else 0
+    if dataset.characters < LEAST_SHARE_KEPT * before:
         problem = f"The corpus has shrunk from {before:,} characters to {dataset.characters:,}, so nothing was trained."
         raise BadSource(f"{problem} Restore the source or, if this is meant, train on it once with `olai run`.")
 

@@ -12,6 +12,7 @@ from olai.evaluation.samples import assess
 from olai.inference.bundle import Bundle
 from olai.recipes.writing import recipe_toml
 from olai.registry import files, runs, versions
+from olai.registry.catalog import list_versions
 from olai.registry.loading import load
 from olai.registry.pyfunc import store_model
 from olai.schemas.outcome import Job, RunReference
@@ -78,9 +79,8 @@ def evaluate(job: Job, run: RunReference, baseline: Mapping[str, float]) -> dict
 @step("register {job.variant}")
 def register(job: Job, run: RunReference, metrics: Mapping[str, float]) -> Version:
     figures = {name: f"{metrics[name]:.4f}" for name in HEADLINE_METRICS if name in metrics}
-    data = {"dataset": job.dataset.name, "characters": str(job.dataset.characters)}
     versions.ensure_model(job.recipe.name, job.recipe.description)
-    tags = {"variant": job.variant, **figures, **data, "shape": job.shape}
+    tags = {"variant": job.variant, **figures, "dataset": job.dataset.name}
     version = versions.register(job.recipe.name, run.run_id, job.work, tags)
     runs.close_run(run.run_id)
     tell(f"{version} is {job.variant}: {metrics['test_bits_per_byte']:.3f} test bits per byte.")
@@ -88,7 +88,10 @@ def register(job: Job, run: RunReference, metrics: Mapping[str, float]) -> Versi
 
 
 def _open_run(job: Job, parent_run: RunReference) -> RunReference:
+    if made := list_versions(job.recipe.name, work=job.work):  # Dask repeats a task whose result it has lost
+        return parent_run.model_copy(update={"run_id": made[0].run_id})
     tags = {runs.PARENT_TAG: parent_run.run_id, runs.FLOW_RUN_TAG: flow_run.id or "", "variant": job.variant}
+    tags |= {runs.SHAPE_TAG: job.shape, runs.CHARACTERS_TAG: str(job.dataset.characters)}
     run = runs.open_run(job.recipe.name, job.variant, job.folder, tags | ({"parent": job.parent} if job.parent else {}))
     settings = job.recipe.variants[job.variant]
     runs.log_settings(run.run_id, settings.model_dump(include={"mix"} if settings.mix else None))

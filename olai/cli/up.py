@@ -43,7 +43,7 @@ def _start(stack: ExitStack, mlflow_port: int, prefect_port: int, models_port: i
     if not shared_prefect_url():
         started.append(stack.enter_context(using(servers.PREFECT, home, prefect_port)))
     from olai.registry.catalog import list_models
-    from olai.registry.experiments import find_experiment_id
+    from olai.registry.experiments import runs_route
 
     newest = max(list_models(), key=lambda model: model.updated, default=None)  # this makes a new home's store, too
     if not shared_mlflow_uri():
@@ -52,6 +52,5 @@ def _start(stack: ExitStack, mlflow_port: int, prefect_port: int, models_port: i
     started.append(stack.enter_context(using(servers.WORKER, home)))
     for running in started:
         running.wait_until_ready()
-    route = f"experiments/{experiment}/runs" if newest and (experiment := find_experiment_id(newest.name)) else ""
-    mlflow = servers.mlflow_page(route or "experiments")
+    mlflow = servers.mlflow_page(runs_route(newest.name) if newest else "experiments")
     return {"mlflow": mlflow, "prefect": servers.prefect_page(), "playground": playground.url}

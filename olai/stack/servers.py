@@ -58,7 +58,7 @@ MODELS = Service("models", "/health", _models)
 def mlflow_page(route: str = "experiments") -> str:
     """Where a browser finds a page of MLflow, now or once `olai up` runs."""
     base = os.environ.get("OLAI_MLFLOW_UI_URL") or _address(shared_mlflow_uri(), MLFLOW, MLFLOW_PORT)
-    return f"{base.rstrip('/')}/#/{route}?workflowType=machine_learning"
+    return f"{base.rstrip('/')}/#/{route}{'&' if '?' in route else '?'}workflowType=machine_learning"
 
 
 def prefect_page(route: str = "runs") -> str:
