@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 _EDGE_PARAGRAPHS = 300  # more than any header or licence has
+_HEADER_CHARACTERS = 50_000
 _CREDIT_PARAGRAPHS = 12
 _RESUMING_PARAGRAPHS = 20
 _NOTICE_LINES = 12
@@ -48,15 +49,14 @@ _LEGAL = re.compile(r"gutenberg|\be-?(?:text|book)|small print|donation", re.IGN
 _NOTICE = re.compile(r"<<THIS ELECTRONIC VERSION[^>]{0,1000}>>[ \t]*\n?")
 _NOTE_START = _line(r"\*\ *[A-Z\ ]*NOTE\b.*\*\s*$")
 _NOTE_END = _line(r"\*\ *END\ [A-Z\ ]*NOTE\ *\*")
-_FIRST_LINE = _line(r"\W*(?:The\ |This\ is\ .{0,40})?Project\ Gutenberg")
 # Every marker and notice holds one of these. Testing for them first spares most paragraphs the patterns.
 _HINT = ("gutenberg", "small print", "etext", "e-text", "electronic", "full license")
 
 Drop = Callable[[str], None]
 
 
-def is_gutenberg(opening: str) -> bool:
-    return bool(_START.search(opening) or _FIRST_LINE.match(opening.lstrip()) or _NOTICE.search(opening))
+def has_header(opening: str) -> bool:
+    return _hints(opening[:_HEADER_CHARACTERS]) and bool(_START.search(opening, 0, _HEADER_CHARACTERS))
 
 
 def work(lines: Iterable[str], drop: Drop) -> Iterator[str]:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from olai.corpus import kurals
-from olai.corpus.fields import Field, joined_lines
+from olai.corpus.fields import Field, joined_lines, together
 from olai.schemas.errors import BadSource
 
 
@@ -21,7 +21,7 @@ _THE_WORK = _words("""
     text|poem|poetry|line|paragraph|stanza|verse|content|body|lyric|couplet|kurr?al|thirukkural|doha|haiku|sonnet
     |shloka|sloka|quote|original|sentence|குறள்|正文|内容""")
 _ABOUT_THE_WORK = _words("""
-    transl\\w*|trans|explan\\w*|meaning|comment\\w*|note|summary|description|gloss\\w*|paraphrase|interpretation|analysis
+    transl\\w*|trans|explan\\w*|meaning|comment\\w*|note|summary|desc\\w*|intro\\w*|gloss\\w*|paraphrase|interpretation|analysis
     |roman\\w+|pinyin|urai|vilakk?am|porul|arth|bio\\w*|உரை|விளக்கம்|பொருள்""")
 _CATALOGUE = _words("id|uuid|slug|url|link|title|name|author|poet|tag|keyword|categor\\w+|source|date|chapter|section")
 _IDENTIFIER = re.compile(r"\w+://\S+|[\W\d_]*|(?=.*[\d/_])[!-~]+|(?=.*\d{4})[\W\d]*\w+[\W\d]*", re.DOTALL)
@@ -34,12 +34,14 @@ _MOST_COMPARED = 50
 
 def couplet_field(fields: Sequence[Field], name: str) -> Field | None:
     """The field that holds kurals, whatever it is called. Two neighbours may hold a line each."""
-    own = [found for found in fields if not _ABOUT_THE_WORK.search(_name_words(found))]
+    own = [found for found in fields if not (found.key and _ABOUT_THE_WORK.search(_name_words(found)))]
     pairs = (joined_lines(pair) for pair in itertools.pairwise(own) if _may_be_two_lines(*pair))
     for group in (own, pairs):
         likely = _distinct(
             [found for found in group if kurals.likeness(found.sample) >= _KURAL_LIKENESS][:_MOST_COMPARED]
         )
+        if _are_sections(likely):
+            return together(likely)
         if len(likely) > 1:
             raise refusal(f"{name} has several fields of two-line Tamil verse", likely)
         if likely:
@@ -59,7 +61,9 @@ def text_field(fields: Sequence[Field], name: str) -> Field | None:
     for found in likely:
         if all(_outranks(found, rival) for rival in likely if rival is not found):
             return found
-    raise refusal(f"{name} has several fields that may hold the text", likely)
+    # Sections of a book look just like its translations, so taking them all is the user's choice.
+    options = [*likely, together(likely)] if _are_sections(likely) else likely
+    raise refusal(f"{name} has several fields that may hold the text", options)
 
 
 def chapter_field(fields: Sequence[Field], couplets: Field) -> Field | None:
@@ -100,6 +104,10 @@ def _as_typed(expression: str) -> str:
 def _name_words(found: Field) -> str:
     name = found.key or found.collection.rpartition(".")[2]
     return re.sub(r"[\d_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+
+
+def _are_sections(fields: Sequence[Field]) -> bool:
+    return len({found.collection for found in fields}) == len(fields) > 1
 
 
 def _may_be_two_lines(first: Field, second: Field) -> bool:

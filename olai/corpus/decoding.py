@@ -117,7 +117,7 @@ def _is_binary(block: bytes) -> bool:
 
 
 def _binary(name: str) -> Unusable:
-    return Unusable("binary file", f"{name} is binary, not text. Give --source text, or an archive of it.")
+    return Unusable("binary file", f"{name} is binary, not text. If it is a document or sheet, save it as text or CSV.")
 
 
 def _encoding_of(block: bytes, name: str) -> str:

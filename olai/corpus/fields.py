@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from olai.corpus import kurals, limits
@@ -53,8 +53,16 @@ def joined_lines(parts: Sequence[Field]) -> Field:
     return Field(parts[0].collection, f"[{', '.join(part.key for part in parts)}]", values, tuple(parts))
 
 
+def together(fields: Sequence[Field]) -> Field:
+    """The texts of several collections, one collection after another."""
+    values = {(tree, n, *rest): text for n, part in enumerate(fields) for (tree, *rest), text in part.values.items()}
+    return Field("", f"[{', '.join(part.expression for part in fields)}][]", values, searched=True)
+
+
 def lines_text(value: Any) -> str | None:
     """A string, a list of lines or a list of stanzas as one text. None for any other value."""
+    if isinstance(value, str):
+        return value
     if not isinstance(value, list):
         return None if isinstance(value, dict) else "" if value is None else str(value)
     texts = [lines_text(item) for item in value]
@@ -155,6 +163,7 @@ def _transposed(node: list[Any]) -> dict[str, list[Any]]:
     return {name: [item[name] for item in node if name in item] for name in {name: 0 for item in node for name in item}}
 
 
+@lru_cache(maxsize=1024)
 def _quoted(name: Any) -> str:
     name = str(name).strip()
     return name if name.isascii() and name.isidentifier() else json.dumps(name, ensure_ascii=False)

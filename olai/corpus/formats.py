@@ -5,14 +5,15 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from olai.corpus import limits, tables
-from olai.corpus.decoding import decode, joined, whole_lines_of
+from olai.corpus import boilerplate, limits, tables
+from olai.corpus.decoding import decode, joined, lines_of, whole_lines_of
 from olai.corpus.members import Member
 from olai.corpus.reading import Notes
 from olai.schemas.errors import BadSource
@@ -38,10 +39,11 @@ class Tree(NamedTuple):
 
 
 class Opened(NamedTuple):
-    """One of the two is set."""
+    """Records, or else plain text."""
 
     trees: Iterator[Tree] | None = None
     blocks: Iterator[str] = iter(())
+    book: bool = False  # from Project Gutenberg
 
 
 def is_content(name: str, endings: set[str]) -> bool:
@@ -61,9 +63,11 @@ def open_member(member: Member, encoding: str | None, notes: Notes) -> Opened:
         blocks = itertools.chain([first := next(blocks)], blocks)
     if member.suffix in {".json"} | _JSON_LINES or (member.suffix not in _TABLES and _JSON_OPENING.match(first)):
         return Opened(_json(first, blocks, member))
-    if member.suffix in _TABLES or any(tables.looks_like(first, mark) for mark in "\t" + ",;" * (not member.suffix)):
+    if member.suffix in _TABLES or tables.looks_like(first, unnamed=not member.suffix):
         lines = whole_lines_of(blocks, limits.DOCUMENT, member.name)
         return Opened(Tree(row, row=True) for row in tables.rows(lines, member.name, notes))
+    if boilerplate.has_header(first):  # a licence is no part of a corpus, whichever recipe reads the book
+        return Opened(blocks=boilerplate.work(lines_of(blocks), partial(notes.drop, where=member.name)), book=True)
     return Opened(blocks=blocks)
 
 
@@ -129,7 +133,7 @@ def _parquet(member: Member) -> Iterator[Tree]:
         with pq.ParquetFile(stream) as file:
             columns = [column.name for column in file.schema_arrow if "binary" not in str(column.type)]
             for batch in file.iter_batches(256, columns=columns, use_threads=False):
-                member.count(batch.nbytes)
+                member.meter.count(batch.nbytes, may_repeat=True)
                 yield from (Tree(row, row=True) for row in batch.to_pylist())
     except (pa.ArrowException, OSError, ValueError) as error:
         raise BadSource(f"{member.name} is truncated or is not Parquet ({error}). Get a whole copy.") from error

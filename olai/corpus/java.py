@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE | re.DOTALL,
 )
-_PACKAGE = re.compile(r"\bpackage\s+([\w$.\s]+);")
+_PACKAGE = re.compile(r"\bpackage\s++([\w$.\s]++);")
 _DECLARATION = re.compile(r"\b(?:package|import|class|interface|enum|record|module|void)\s")
 # Decoded text holds no NUL, so it can mark a comment's place and, doubled with a letter, a line end to be kept.
 _GAP, _KEPT_NEWLINE = "\0g", "\0n"

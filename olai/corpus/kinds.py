@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from olai.corpus import boilerplate, java, poems, text
+from olai.corpus import java, poems, text
 from olai.corpus.formats import STRUCTURED, open_member
 from olai.corpus.members import Member, Unpacker
 from olai.corpus.reading import Notes, Progress, silent
@@ -33,9 +33,7 @@ def kind_of(sources: Sequence[str], store: Path, progress: Progress | None = Non
             else:
                 plain = _kind_within(member, notes) if index < _FILES_OPENED else plain
                 votes[plain] += 1
-    # Books are cleaned even among other texts, which that reader leaves as they are.
-    kind: Kind = max(votes, key=lambda kind: (votes[kind], kind == "poems")) if votes else "text"
-    return "gutenberg" if kind == "text" and votes["gutenberg"] else kind
+    return max(votes, key=lambda kind: (votes[kind], kind == "poems")) if votes else "text"
 
 
 def _wanted(name: str) -> bool:
@@ -44,10 +42,10 @@ def _wanted(name: str) -> bool:
 
 def _kind_within(member: Member, notes: Notes) -> Kind:
     try:
-        trees, blocks = open_member(member, None, notes)
+        trees, blocks, book = open_member(member, None, notes)
         opening = next(blocks, "")
     except BadSource:
         return "text"  # ingestion names the fault, or has the encoding that was missing here
     if trees is not None or poems.holds_couplets(opening):
         return "poems"
-    return "gutenberg" if boilerplate.is_gutenberg(opening) else "text"
+    return "gutenberg" if book else "text"

@@ -1,6 +1,7 @@
 """Knowing a kural by its look: two lines of Tamil, mostly of four words and three."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 
@@ -10,7 +11,8 @@ from olai.corpus.verse import flush_left, tidy
 _TAMIL = re.compile(r"[\u0b80-\u0bff]")
 _NOT_TAMIL = re.compile(r"[^\u0b80-\u0bff]+")
 _NUMBERING = re.compile(r"^\W*\d+[.):\s]+|(?<=[\s.])[(\[]?\d+[)\]]?$")
-_KEY_LETTERS = 8
+_RUN_LETTERS = 5
+_SHARED_RUNS = 0.35
 
 
 def shaped(poem: str) -> str:
@@ -67,21 +69,22 @@ def _is_regular(poem: str) -> bool:
 
 def chapter_of(couplet: str) -> str | None:
     """The chapter of one of the Thirukkural's couplets, in whichever edition's spelling."""
-    chapters = _chapters()
-    found = [chapter for key in _keys(couplet) if (chapter := chapters.get(key))]
-    return max(found, key=found.count, default=None)
+    runs, index = _runs(couplet), _index()
+    shared = Counter(number for run in runs for number in index.get(run, ()))
+    count, number = max(((count, number) for number, count in shared.items()), default=(0, 0))
+    return packaged.couplets()[number][1] if count > _SHARED_RUNS * len(runs) else None
 
 
-def _keys(couplet: str) -> list[str]:
+def _runs(couplet: str) -> set[str]:
     letters = _NOT_TAMIL.sub("", couplet)
-    return [letters[start : start + _KEY_LETTERS] for start in range(len(letters) - _KEY_LETTERS + 1)]
+    return {letters[start : start + _RUN_LETTERS] for start in range(len(letters) - _RUN_LETTERS + 1)}
 
 
 @cache
-def _chapters() -> dict[str, str]:
-    """Each run of letters that only one chapter has."""
-    chapters: dict[str, str] = {}
-    for text, chapter in packaged.couplets():
-        for key in _keys(tidy(text)):
-            chapters[key] = chapter if chapters.get(key, chapter) == chapter else ""
-    return chapters
+def _index() -> dict[str, list[int]]:
+    """The couplets in which each run of letters occurs."""
+    index: dict[str, list[int]] = {}
+    for number, (text, _) in enumerate(packaged.couplets()):
+        for run in _runs(tidy(text)):
+            index.setdefault(run, []).append(number)
+    return index

@@ -38,6 +38,29 @@ _DAMAGE = (
 )
 
 
+class Meter:
+    """Counts what is read, for the limits. `advance` is told how many of the sources' bytes are done."""
+
+    def __init__(self, advance: Callable[[int], None]) -> None:
+        self._advance = advance
+        self._name, self._finished_bytes, self._file_bytes = "", 0, 0
+        self._all_unpacked_bytes = self._unpacked_bytes = 0
+        self.packed_bytes: Callable[[], int] = int  # how much of the current file has been taken
+
+    def begin(self, file: File, raw: IO[bytes]) -> None:
+        self._finished_bytes += self._file_bytes
+        self._name, self._file_bytes, self._unpacked_bytes, self.packed_bytes = file.name, file.size, 0, raw.tell
+
+    def count(self, unpacked_bytes: int, may_repeat: bool = False) -> None:
+        """`may_repeat` is for columns, where a value that every row has packs to nothing."""
+        self._all_unpacked_bytes += unpacked_bytes
+        self._unpacked_bytes += 0 if may_repeat else unpacked_bytes
+        limits.UNPACKED.check(self._all_unpacked_bytes, self._name)
+        if self._unpacked_bytes > _SMALL_BYTES:
+            limits.EXPANSION.check(self._unpacked_bytes // max(self.packed_bytes(), 1), self._name)
+        self._advance(self._finished_bytes + self.packed_bytes())
+
+
 @dataclass(frozen=True)
 class Member:
     """One file. Its stream is valid until the next member is asked for."""
@@ -45,7 +68,7 @@ class Member:
     name: str
     stream: IO[bytes]
     alone: bool  # the only file of its source, so a fault in it is an error and not a drop
-    count: Callable[[int], None]  # told of the bytes that are read
+    meter: Meter
 
     @property
     def suffix(self) -> str:
@@ -57,36 +80,22 @@ class Member:
                 block = self.stream.read(_BLOCK_BYTES)
             if not block:
                 return
-            self.count(len(block))
+            self.meter.count(len(block))
             yield block
 
 
 class Unpacker:
-    """Walks sources, holding them to the limits. `advance` is told how many of their bytes are done."""
+    """Walks sources, holding them to the limits."""
 
     def __init__(self, wanted: Wanted, notes: Notes, advance: Callable[[int], None]) -> None:
-        self._wanted, self._notes, self._advance = wanted, notes, advance
-        self._done_bytes = self._unpacked_bytes = 0
+        self._wanted, self._notes, self._meter = wanted, notes, Meter(advance)
 
     def members(self, source: Source) -> Iterator[Member]:
         for file in source.files:
             with _undamaged(file.name), file.open() as raw:
-                count = self._counter(file, raw)
+                self._meter.begin(file, raw)
                 for name, stream, alone in self._unpack(file, raw, source):
-                    yield Member(printable(name), stream, alone and len(source.files) == 1, count)
-            self._done_bytes += file.size
-
-    def _counter(self, file: File, raw: IO[bytes]) -> Callable[[int], None]:
-        before = self._unpacked_bytes
-
-        def count(size: int) -> None:
-            self._unpacked_bytes += size
-            limits.UNPACKED.check(self._unpacked_bytes, file.name)
-            if (unpacked := self._unpacked_bytes - before) > _SMALL_BYTES:
-                limits.EXPANSION.check(unpacked // max(raw.tell(), 1), file.name)
-            self._advance(self._done_bytes + raw.tell())
-
-        return count
+                    yield Member(printable(name), stream, alone and len(source.files) == 1, self._meter)
 
     def _unpack(self, file: File, raw: IO[bytes], source: Source) -> Iterator[tuple[str, IO[bytes], bool]]:
         name, head = file.name, _head(raw)
@@ -109,9 +118,12 @@ class Unpacker:
             files = [info for info in archive.infolist() if not info.is_dir() and info.filename.startswith(prefix)]
             files = [info for info in files if self._takes(info.filename, f"{name}/{info.filename}")]
             limits.UNPACKED.check(sum(info.file_size for info in files), name)
+            packed_bytes = 0
+            self._meter.packed_bytes = lambda: packed_bytes  # members are not read in the order that they lie in
             for info in sorted(files, key=lambda info: natural_order(info.filename)):
                 if info.flag_bits & 1:
                     raise BadSource(f"{name} is locked with a password. Unpack it, and give --source the result.")
+                packed_bytes += info.compress_size
                 with archive.open(info) as stream:
                     yield f"{name}/{info.filename}", stream, len(files) == 1
 

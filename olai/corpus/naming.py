@@ -43,7 +43,7 @@ def _search(expression: Any, many: bool, node: Any, place: Place) -> Iterator[tu
         return
     try:
         result = expression.search(node)
-    except (JMESPathError, TypeError):  # a function or comparison met a value of another type
+    except (ValueError, TypeError):  # a function or comparison met a value of another type
         result = None
     texts = [lines_text(item) or "" for item in (result if many and isinstance(result, list) else [result])]
     if any(text.strip() for text in texts):

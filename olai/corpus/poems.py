@@ -11,8 +11,10 @@ from olai.corpus.reading import Entry, Notes
 from olai.corpus.records import Plain, Record
 from olai.corpus.splitting import FEWEST_DOCUMENTS
 from olai.schemas.corpus import Poems
+from olai.schemas.errors import BadSource
 
 _ONE_POEM_CHARACTERS = 8000  # in a folder, a file up to this long is one poem
+_UNREAD = {".xml", ".yaml", ".yml", ".toml", ".sql", ".js", ".html", ".htm"}
 _RULE = re.compile(r"\n[ \t]*+(?:%|(?:[-=*_~#][ \t]*+){3,}|<\|endoftext\|>)[ \t]*(?=\n)")
 _WIDE_GAP = re.compile(r"\n(?:[ \t]*+\n){2,}")
 _GAP = re.compile(r"\n(?:[ \t]*+\n)+")
@@ -47,6 +49,8 @@ def _from_plain(plain: Plain, corpus: Poems, notes: Notes) -> Iterator[Record]:
     name = plain.member.name
     if not (text := joined(plain.blocks, limits.WHOLE_FILE, name)):
         return
+    if plain.member.suffix in _UNREAD:
+        raise BadSource(f"{name} is in a format that olai does not read poems from. Save them as JSON, CSV or text.")
     if holds_couplets(text):
         for poem, is_couplet in kurals.in_plain_text(text):
             if is_couplet:

@@ -35,7 +35,7 @@ def read(members: Iterable[Member], corpus: Poems | Text, notes: Notes) -> Itera
     """Small files are surveyed together, since one poem alone does not show which field is the text."""
     batch = _Batch(corpus, notes)
     for member in members:
-        trees, blocks = open_member(member, corpus.encoding, notes)
+        trees, blocks, _ = open_member(member, corpus.encoding, notes)
         if member.alone:
             yield from batch.drain()
         if trees is None:

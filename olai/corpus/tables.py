@@ -14,24 +14,30 @@ from olai.schemas.errors import BadSource
 _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 300
 _LONGEST_TITLE_ROWS = 10
-_HEADING = re.compile(r"(?![1-9]\d*$)(?:[^\s;!。，]++\s?){0,4}(?<![^\s]{6}[.।])")
+_HEADING = re.compile(r"(?:[^\s;!。，]++\s?){0,4}(?<![^\s]{6}[.।])")
+_NUMBER = re.compile(r"-?\d[\d.,/: -]*")
 _LONE_HEADING = re.compile(r"(?i).*(name|title|text|word|poem|verse|line|kural|couplet|content|sentence|குறள்)s?")
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT.most))
 
 
-def looks_like(opening: str, delimiter: str) -> bool:
+def looks_like(opening: str, unnamed: bool) -> bool:
     """Whether a file that is not named as a table is one, as Excel's "Unicode Text" and many downloads are."""
-    rows = _sample(opening[:50_000].splitlines(keepends=True), delimiter)[:-1]
-    if len(rows) < 3 or len(rows[0]) < 2 or not (all(rows[0]) and _is_header(rows[0])):
-        return False
-    return all(len(row) == len(rows[0]) for row in rows)
+    lines = opening[:20_000].splitlines(keepends=True)[:_SAMPLE_LINES]
+    for delimiter in "\t,;":
+        rows = _sample(lines, delimiter)[:-1]
+        if len(rows) > 2 and len(rows[0]) > 1 and all(len(row) == len(rows[0]) for row in rows):
+            counts = any(all(map(str.isdigit, column)) for column in zip(*rows[1:], strict=True))
+            # "Smith, John" is an item of a list, so commas alone make no table of a .txt file.
+            if counts or ((unnamed or delimiter == "\t") and all(rows[0]) and _is_header(rows[0])):
+                return True
+    return False
 
 
 def rows(lines: Iterator[str], name: str, notes: Notes) -> Iterator[dict[str, str]]:
     """Each row by column name. Without a header, the columns are A, B, C and so on."""
     opening = list(itertools.islice(lines, _SAMPLE_LINES))
-    if declared := re.match(r'"?sep=(.)"?\s*$', opening[0]):
+    if declared := re.match(r'"?sep=(.)"?\s*$', "".join(opening[:1])):
         opening[0] = "\n"
     delimiter = declared[1] if declared else max(_DELIMITERS, key=lambda mark: _fit(_sample(opening, mark)))
     if _fit(_sample(opening, delimiter))[0] < 0.5:
@@ -127,5 +133,8 @@ def _is_total(row: list[str]) -> bool:
 
 
 def _is_header(row: list[str]) -> bool:
+    numbers = any(_NUMBER.fullmatch(cell) for cell in row) and row != [str(index) for index in range(len(row))]
+    if numbers and not any(cell.lower() in ("name", "title", "text") for cell in row):  # years may head columns
+        return False
     brief = any(len(cell.split()) <= 2 for cell in row)
     return brief and all(len(cell) <= 40 and _HEADING.fullmatch(cell) for cell in row)

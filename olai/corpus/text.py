@@ -33,7 +33,7 @@ def wanted(name: str) -> bool:
 
 
 def read(members: Iterable[Member], corpus: Text, notes: Notes) -> Iterator[Entry]:
-    blocks = _blocks(records.read(members, corpus, notes))
+    blocks = _blocks(records.read(members, corpus, notes), notes)
     if corpus.characters:
         blocks = _first(blocks, corpus.characters)
     blocks, ahead = itertools.tee(blocks)
@@ -74,12 +74,13 @@ def _is_running(opening: list[_Block], corpus: Text) -> bool:
     return not is_list("".join(block.text for block in opening))
 
 
-def _blocks(items: Iterable[Record | Plain]) -> Iterator[_Block]:
+def _blocks(items: Iterable[Record | Plain], notes: Notes) -> Iterator[_Block]:
     for number, item in enumerate(items):
         if isinstance(item, Plain):
             yield from (_Block(number, text, item.member.name) for text in item.blocks)
+        elif not (text := normal(item.text)).strip():
+            notes.drop("empty", item.source)
         else:
-            text = normal(item.text)
             yield _Block(number, text.removesuffix("\n") + "\n", item.source, item.label, record=True)
 
 

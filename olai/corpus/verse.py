@@ -5,7 +5,7 @@ import re
 import textwrap
 import unicodedata
 
-_BREAK_TAG = re.compile(r"[ \t]*+</?br\s*/?>[ \t]*\n?[ \t]*", re.IGNORECASE)
+_BREAK_TAG = re.compile(r"</?br\s*/?>[ \t]*\n?[ \t]*", re.IGNORECASE)
 _TAG = re.compile(r"</?(?:p|span|div|i|b|em|strong)\b[^<>]*>", re.IGNORECASE)
 _DOLLAR = re.compile(r"\$(?!\s?\d)")
 _LONGEST_LINE = 200  # a mark between longer stretches is part of prose

@@ -94,6 +94,8 @@ def test_another_encoding_must_be_named(read, refused, save):
         ("a.txt", "\n\n".join(POEMS).encode() + b"\xff more", "is not utf-8 at line 149"),
         ("a.txt.gz", gzip.compress(prose().encode())[:-100], "truncated or damaged"),
         ("a.zip", as_zip({"a.txt": prose()})[:-100], "truncated or damaged"),
+        ("a.csv", "```\n", "holds no text"),
+        ("a.xml", "<poems/>", "does not read poems from"),
         ("a.parquet", b"PAR1" + bytes(100), "truncated or is not Parquet"),
         ("a.json", as_json(POEMS[:4]), "too small to split"),
     ],

@@ -41,6 +41,11 @@ def test_a_second_work_in_the_file_is_not_lost(read, save, between):
     assert text.split() == (WORK + second).split()
 
 
+@pytest.mark.parametrize("kind", ["text", "poems"])
+def test_other_recipes_leave_the_licence_out_too(read, save, kind):
+    assert " ".join(read(kind, save("a.txt", WRAPPINGS["credits"])).texts).split() == WORK.split()
+
+
 def test_a_long_paragraph_loses_only_the_line_of_a_notice(read, save):
     work = WORK.replace("\n\n", "\n")
     book = HEADER + START + work.replace("né.\n", "né.\nRead more at Project Gutenberg.\n", 1) + END

@@ -30,6 +30,7 @@ KURAL_FILES = {
     "unbroken.json": as_json([f"{a}  {b}" for a, b in LINES]),
     "by number.json": as_json({str(n): {"ta": text} for n, text in enumerate(COUPLETS)}),
     "by chapter.json": as_json([{"name": name, "verses": ten} for name, ten in zip(CHAPTERS, IN_TENS, strict=True)]),
+    "by book.json": as_json(dict(zip(["aram", "porul", "inbam"], IN_TENS, strict=True))),
     "key case.json": as_json([{"Kural" if n % 2 else "kural": text} for n, text in enumerate(COUPLETS)]),
     "rows.jsonl": "".join(as_json({"kural": lines}) + "\n\n" for lines in LINES),
     "rows as.json": "".join(as_json({"kural": text}) + "\n" for text in COUPLETS),
@@ -98,6 +99,12 @@ def test_an_ambiguous_file_is_refused_with_settings_that_work_as_typed(read, ref
     assert [read("poems", file, text=text).texts for text in chosen] == [POEMS, OTHERS]
 
 
+def test_sections_are_offered_together(read, refused, save):
+    file = save("a.json", as_json({"early": [{"x": x} for x in POEMS], "late": [{"x": x} for x in OTHERS]}))
+    assert "[early[].x, late[].x][]" in refused("poems", file)
+    assert read("poems", file, text="[early[].x, late[].x][]").texts == POEMS + OTHERS
+
+
 @pytest.mark.parametrize(
     "record",
     [
@@ -146,6 +153,10 @@ def test_a_couplets_label_is_the_field_that_groups_ten(read, save):
 def test_a_known_couplet_gets_its_chapter_with_no_field(read, save):
     texts, chapters = zip(*packaged.couplets()[::50], strict=True)
     assert read("poems", save("a.json", as_json(texts))).columns["label"] == list(chapters)
+
+
+def test_other_couplets_get_no_chapter(read, save):
+    assert read("poems", save("a.json", as_json(COUPLETS))).columns["label"] == [None] * 30
 
 
 def test_every_drop_is_counted(read, save):

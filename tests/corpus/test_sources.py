@@ -76,6 +76,15 @@ def test_a_file_that_unpacks_out_of_all_proportion_is_refused(refused, save):
     assert "times its packed size" in refused("text", save("a.gz", gzip.compress(b"and so on\n" * 1_000_000, 6)))
 
 
+def test_a_zip_that_is_read_out_of_order_is_not_taken_for_one(read, save):
+    large = "".join(f"{n}{text}" for n in range(60) for text in FILES.values()).replace("\n", " ")
+    calls = []
+    read(
+        "text", save("a.zip", as_zip({"3.txt": "Last.", "1.txt": large})), progress=lambda *call: calls.append(call[1])
+    )
+    assert calls == sorted(calls)
+
+
 @pytest.mark.parametrize("limit", ["UNPACKED", "MEMBERS", "DOCUMENT"])
 @pytest.mark.parametrize("pack", [as_zip, as_tar])
 def test_past_a_limit_the_refusal_names_it(refused, save, monkeypatch, limit, pack):

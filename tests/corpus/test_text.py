@@ -44,6 +44,13 @@ def test_a_list_gives_a_document_a_line(read, save, items):
     assert result.manifest.dropped == {"empty": 1, "duplicate": 1}
 
 
+def test_names_with_counts_are_a_table_but_names_with_commas_are_not(read, save):
+    counted = "".join(f"{name},{'MF'[n % 2]},{n}\n" for n, name in enumerate(names()))
+    assert read("text", save("a.txt", counted)).texts == names()
+    inverted = [f"{name}, {name[::-1]}" for name in names()]
+    assert read("text", save("a.txt", "\n".join(inverted))).texts == inverted
+
+
 def test_the_layout_can_be_named(read, save):
     text = RUNNING["a paragraph a line"]
     assert read("text", save("a.txt", text), layout="items").texts == text.splitlines()
