@@ -3,12 +3,13 @@
 import statistics
 import string
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 import torch
 
+from benchmarks.bench import print_table
 from olai.inference.job import Author, Job
 from olai.inference.lstm import Lstm
 from olai.inference.memory import Memory
@@ -65,14 +66,17 @@ def seconds_of(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def main() -> None:
+def rows() -> Iterator[tuple[object, ...]]:
     samplers = [olai_sampler(), *map(torch_sampler, sorted({1, torch.get_num_threads()}))]
-    print(f"Characters a second at {UNITS} units, median of {ROUNDS}; PyTorch on its best number of threads.\n")
-    print("| samples at once | olai | PyTorch LSTMCell | ratio |\n|---:|---:|---:|---:|")
     for n in (1, 16, 64):
         rounds = [[seconds_of(partial(sampler, n)) for sampler in samplers] for _ in range(ROUNDS)]
         ours, *theirs = (n * LENGTH / statistics.median(times) for times in zip(*rounds, strict=True))
-        print(f"| {n} | {ours:,.0f} | {max(theirs):,.0f} | {ours / max(theirs):.2f} |")
+        yield n, f"{ours:,.0f}", f"{max(theirs):,.0f}", f"{ours / max(theirs):.2f}"
+
+
+def main() -> None:
+    print(f"Characters a second at {UNITS} units, median of {ROUNDS}; PyTorch on its best number of threads.\n")
+    print_table(["samples at once", "olai", "PyTorch LSTMCell", "ratio"], rows())
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ FormName = Literal["kural", "java"]
 class Sampling(Frozen):
     """The `[sampling]` section of a recipe."""
 
-    prompts: tuple[Prompt, ...] = Field(("",), min_length=1)
+    prompts: tuple[Prompt, ...] = ("",)
     """Starts of the samples that a run records."""
     temperatures: tuple[Temperature, ...] = (0.2, 0.5, 1.0, 1.2)
     """Temperatures of the samples that a run records."""

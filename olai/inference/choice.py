@@ -12,8 +12,6 @@ from olai.text.form import Mask
 from olai.text.tokenizer import BOUNDARY
 
 LAST_RESORT = 1000.0  # nats taken from a token that is chosen only if a form allows nothing else
-LOOP_TOKENS = 32  # a repeat is no loop until it has run this long
-LONGEST_LOOP_TOKENS = 512
 
 
 def gumbel(generators: Sequence[np.random.Generator], temperatures: Floats, steps: int, symbols: int) -> Floats:
@@ -39,20 +37,15 @@ def truncate(logits: Floats, temperatures: Floats, top_k: np.ndarray, top_p: Flo
     return np.where(logits < lowest[:, None], logits - LAST_RESORT, logits)
 
 
-def best_allowed(scores: Floats, mask: Mask, pieces: Sequence[str]) -> tuple[int, Mask | None]:
-    """The same choice as masking every token, but the form is asked only about those that could still win."""
+def best_allowed(scores: Floats, mask: Mask, pieces: Sequence[str]) -> tuple[int, Mask | None, float]:
+    """The same choice as masking every token, but the form is asked only about those that could still win.
+
+    Returns the token, the mask after it, and by how much another token would have won without the mask.
+    """
+    unmasked = scores.item(scores.argmax())
     best, best_score, best_mask = BOUNDARY, -np.inf, None
     while (score := scores.item(token := int(scores.argmax()))) > best_score:
         scores[token] = -np.inf
         if (after := mask.after(pieces[token])) and (score := score - (after.cost - mask.cost)) > best_score:
             best, best_score, best_mask = token, score, after
-    return best, best_mask
-
-
-def loop_of(tokens: Sequence[int]) -> list[int]:
-    """The tokens that have just come at least twice running, if the text is going round in a loop."""
-    recent = "".join(map(chr, tokens[-2 * LONGEST_LOOP_TOKENS :]))
-    if (earlier := recent.rfind(recent[-LOOP_TOKENS:], 0, len(recent) - 1)) < 0:
-        return []
-    period = len(recent) - LOOP_TOKENS - earlier
-    return list(tokens[-period:]) if recent[-period:] == recent[-2 * period : -period] else []
+    return best, best_mask, unmasked - best_score

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from olai.inference.memory import Memory
-from olai.inference.prompt import Reader
+from olai.inference.mixture import Mixture
+from olai.inference.prompt import BY_LETTER, Reader
 from olai.inference.scorer import Predictor
 from olai.schemas.sampling import Request, Sampling
 from olai.text.form import Form
@@ -47,6 +48,7 @@ class Job:
 
     def __init__(self, author: Author, request: Request, label: int) -> None:
         self.request = request
+        self.tokenizer = author.tokenizer
         self.pieces = author.tokenizer.pieces
         self.length = request.length or author.defaults.length
         self.temperature = author.defaults.temperature if request.temperature is None else request.temperature
@@ -56,10 +58,10 @@ class Job:
         self.form = None if request.raw else author.form
         # To a model of letters a document is a word, and a real word is no fault.
         self.memory = None if request.raw or author.tokenizer.kind == "letters" else author.memory
+        self.always_watched = bool(self.form) or isinstance(author.predictor, Mixture)
         context = self.form.context(request.prompt) if self.form else request.prompt
         self.reader = Reader(author.tokenizer, author.predictor, context, label)
-        read = request.prompt[: len(request.prompt) - self.reader.owes_space]
-        self.mask = self.form.mask(read) if self.form else None
+        self.mask = self.form.mask(request.prompt, author.tokenizer.kind in BY_LETTER) if self.form else None
         self.prompt_tokens = len(author.tokenizer.encode(request.prompt)) if self.form else self.reader.tokens
         self.started = 0  # samples that have had a row
         self.finished: dict[int, Sample] = {}

@@ -106,16 +106,19 @@ class Batch:
         """The tokens drawn, (steps, rows). A row that ends early runs on, and `Draft.extend` drops the rest."""
         drafts, state, predict = self._drafts, self._state, self._predictor.step
         temperatures = np.array([draft.temperature for draft in drafts], np.float32)
-        steps = min(BURST_STEPS, max(draft.job.length - len(draft.tokens) for draft in drafts))
+        steps = min(BURST_STEPS, max(draft.job.length - len(draft.drawn) for draft in drafts))
         noise = self._noise(temperatures)[:steps]
         cut = [row for row, draft in enumerate(drafts) if draft.job.top_k < self._symbols or draft.job.top_p < 1]
         top_k = np.array([drafts[row].job.top_k for row in cut])
         top_p = np.array([drafts[row].job.top_p for row in cut], np.float32)
         steered = [(row, draft) for row, draft in enumerate(drafts) if draft.mask]
-        symbols = np.array([draft.tokens[-1] if draft.tokens else draft.job.reader.last for draft in drafts])
+        watched = [(row, draft.loops) for row, draft in enumerate(drafts) if draft.watch()]
+        symbols = np.array([draft.last for draft in drafts])
         drawn = []
         for step_noise in noise:
             scores = predict(state, symbols)
+            for row, loops in watched:
+                loops.discourage(scores[row], symbols.item(row))
             if cut:
                 scores[:, self._banned] = -np.inf
                 scores[cut] = truncate(scores[cut], temperatures[cut], top_k, top_p)
@@ -132,14 +135,16 @@ class Batch:
         noise = gumbel([draft.generator for draft in self._drafts], temperatures, BURST_STEPS, self._symbols)
         noise[:, :, self._banned] = -np.inf
         for draft, own in zip(self._drafts, noise, strict=True):
-            draft.nudge(own)
+            if not draft.drawn:
+                draft.begin(own[0])
         return noise.swapaxes(0, 1)
 
     def _settle(self, draft: Draft, drawn: list[int]) -> Piece:
         draft.extend(drawn)
-        sample = draft.sample() if draft.finish else None
-        if sample:
-            draft.job.finished[draft.index] = sample
-        elif draft.finish:
-            self._retries.append(Draft(draft.job, draft.index, draft.attempt + 1))
-        return Piece(draft.job, draft.index, draft.release(sample), sample)
+        outcome = draft.outcome() if draft.finish else None
+        if isinstance(outcome, Draft):
+            self._retries.append(outcome)
+            outcome = None
+        elif outcome:
+            draft.job.finished[draft.index] = outcome
+        return Piece(draft.job, draft.index, draft.release(outcome), outcome)

@@ -45,14 +45,19 @@ class Description:
 class Form(Protocol):
     closing: str
     """Where an unmasked sample can be stopped, if its document would go on."""
+    tolerance: float
+    """Nats by which the mask may overrule the network in a first draft, before another is begun."""
 
-    def mask(self, prompt: str) -> Mask:
-        """Raises BadRequest if no text in form starts with the prompt."""
+    def mask(self, prompt: str, by_character: bool = True) -> Mask:
+        """For tokens that are single characters, or longer ones. Raises BadRequest if nothing in form starts so."""
 
     def check(self, text: str) -> str | None:
         """The first rule that the text breaks, and where."""
 
     def describe(self, text: str) -> Description: ...
+
+    def is_slight(self, text: str) -> bool:
+        """Whether a text in form says so little that another draft is worth a try."""
 
     def context(self, prompt: str) -> str:
         """What the network reads in place of the prompt."""

@@ -14,17 +14,16 @@ from olai.text.java_syntax import GRAMMAR, KEYWORDS, after_lexeme, completions
 if TYPE_CHECKING:
     from tree_sitter import Parser, Query
 
-# Networks train on whole files, so they first read this, unseen: what follows a method is most often another.
-OPENING = """public class Values {
-    public static int size(final Object[] array) {
-        return array.length;
-    }
-"""
+# Networks train on whole files, so they first read the end of a method, unseen: what follows is most often another.
+# It is short because a mixture's cache repeats whatever it has read.
+OPENING = f"{INDENT * 2}return result;\n{INDENT}}}\n"
+_FEWEST_LEXEMES = 25  # a shorter method is seldom more than a getter
 
 
 class Method(NamedTuple):
     """The start of a method."""
 
+    by_character: bool = True
     stacks: Stacks = GRAMMAR.start
     lexeme: str = ""  # still growing, and not yet in the stacks
     cost: float = 0.0
@@ -37,7 +36,7 @@ class Method(NamedTuple):
         if not (mask := self.through(piece)) or not (piece or self.done):
             return None
         # A keyword could grow into a name, but a token that is one was meant as one.
-        if len(piece) > 1 and mask.lexeme in KEYWORDS and not after_lexeme(mask.stacks, mask.lexeme):
+        if not self.by_character and mask.lexeme in KEYWORDS and not after_lexeme(mask.stacks, mask.lexeme):
             return None
         return mask
 
@@ -53,17 +52,18 @@ class Method(NamedTuple):
         if lexeme == "}":
             stacks, lexeme = after_lexeme(stacks, lexeme), ""
         viable = any(after_lexeme(stacks, whole) for whole in completions(lexeme)) if lexeme else stacks
-        return type(self)(stacks, lexeme) if viable else None
+        return type(self)(self.by_character, stacks, lexeme) if viable else None
 
 
 class Java:
     closing = f"\n{INDENT}}}"
+    tolerance = 3.0  # code that was meant as something else goes on as nonsense
 
     def __init__(self, lexicon: Lexicon) -> None:
         """The grammar is all that it needs."""
 
-    def mask(self, prompt: str) -> Method:
-        if mask := Method().through(without_comments(prompt)):
+    def mask(self, prompt: str, by_character: bool = True) -> Method:
+        if mask := Method(by_character).through(without_comments(prompt)):
             return mask
         raise BadRequest(
             f"No Java method starts with this prompt. {self.check(prompt)} "
@@ -78,6 +78,9 @@ class Java:
         lines = enumerate(text.rstrip().split("\n"), 1)
         parts = [Part(number, line, fault=fault if number == faulty else None) for number, line in lines]
         return Description(parts, [fault] if fault else [], {})
+
+    def is_slight(self, text: str) -> bool:
+        return sum(1 for _ in lexemes(text)) < _FEWEST_LEXEMES
 
     def context(self, prompt: str) -> str:
         return OPENING + INDENT + without_comments(prompt).lstrip().replace("\n", f"\n{INDENT}")

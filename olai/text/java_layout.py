@@ -1,4 +1,4 @@
-"""Laying out a method: a statement to a line, indented by its depth. Spacing within a line stays as it was written."""
+"""Laying out a method: a statement to a line, indented by its depth. Other line breaks stay where they were."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ INDENT = "    "
 _SCANNER = regex.compile(rf"(?P<comment>//[^\n]*(?=\n)|/\*(?s:.*?)\*/)|{LEXEME.pattern}|[^\ \t\n\f]", regex.VERBOSE)
 _BEFORE_LIST = ("]", "=", "(", ",")  # a brace after one of these opens an array's values, not a block
 _AFTER_BLOCK = {"else": " ", "catch": " ", "finally": " ", ")": "", ",": "", ";": "", ".": ""}
+_SPACED = ("=", "==", "!=", "<=", ">=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "&&", "||", "->")
+_SPACE_AFTER = (*_SPACED, ",", "if", "for", "while", "switch", "catch", "return", "throw")
 
 
 @dataclass
@@ -69,7 +71,7 @@ def _gaps(text: str, margin: str) -> Iterator[tuple[regex.Match[str], str]]:
         elif "\n" in written:
             gap = "\n" + nest.indent + INDENT * 2 * (lexeme != "}")
         else:
-            gap = " " * bool(written)
+            gap = _space(before, lexeme, written)
         yield found, gap
         if lexeme in ("(", "[", "{"):
             nests.append(_Nest(opens_block, nest.indent + INDENT * opens_block))
@@ -77,3 +79,10 @@ def _gaps(text: str, margin: str) -> Iterator[tuple[regex.Match[str], str]]:
             nests.pop()
         ends = lexeme == ";" or (lexeme == ":" and nest.first in ("case", "default"))
         before, end, fresh = lexeme, found.end(), opens_block or closes_block or (ends and nest.block)
+
+
+def _space(before: str, lexeme: str, written: str) -> str:
+    """Within a line. Where the usual style depends on the meaning, as it does for `<`, what was written stays."""
+    if lexeme in (",", ";", ")", "]") or before in ("(", "[", "@"):
+        return " " * bool(written and before == ";")
+    return " " * bool(written or lexeme in _SPACED or before in _SPACE_AFTER)

@@ -13,12 +13,14 @@ _RULES = """
 Method: Modifiers TypeParameters? Result name Signature
 Signature: ( Parameters? ) Throws? Block
 Result: void | Type
-Throws: throws Class MoreClass*
+Throws: throws name Dotted* MoreThrown*
+MoreThrown: , name Dotted*
 MoreClass: , Class
-Parameters: Local* Type Parameter
+Parameters: Local Type Parameter
 Parameter: ... name | name Pair* MoreParameters?
 MoreParameters: , Parameters
-Local: final | Annotation
+Local: Annotation* Final?
+Final: final Annotation*
 Annotation: @ name Dotted* Elements?
 Elements: ( ) | ( Element MoreElement* )
 MoreElement: , Element
@@ -43,7 +45,7 @@ Nested: class name TypeParameters? Extends? Implements? Body
 Extends: extends Class
 Implements: implements Class MoreClass*
 Block: { Line* }
-Line: Statement | Local* Type Declarators ; | Local* Nested
+Line: Statement | Local Type Declarators ; | Local Nested
 Declarators: name Pair* Value? MoreDeclarators?
 MoreDeclarators: , Declarators
 Value: = Initial
@@ -59,8 +61,8 @@ Name: name
 Condition: ( Expression )
 Else: else Statement
 Detail: : Expression
-Loop: Local* Type name : Expression | LoopStart? ; Expression? ; Actions?
-LoopStart: Local* Type Declarators | Actions
+Loop: Local Type name : Expression | LoopStart? ; Expression? ; Actions?
+LoopStart: Local Type Declarators | Actions
 Actions: Action MoreAction*
 MoreAction: , Action
 Switch: switch Condition { Cases }
@@ -70,18 +72,18 @@ Arm: Label -> Outcome
 Outcome: Block | Expression ; | throw Expression ;
 Label: default | case Unary Infix* MoreLabel*
 MoreLabel: , Unary Infix*
-Catch: catch ( Local* Class OrClass* name ) Block
+Catch: catch ( Local Class OrClass* name ) Block
 OrClass: '|' Class
 Finally: finally Block
 Resources: Resource MoreResources?
 MoreResources: ; Resources?
-Resource: Local* Class name = Expression | name
+Resource: Local Class name = Expression | name
 Action: ++ Primary | -- Primary | name AfterName | this Step | super . name AfterName | new Instance Step?
-  | Condition Step | string Step
+  | Condition Step | string Step | name Dotted* Qualified
+Qualified: . class Step | . this Step | . super . name AfterName | . yield ( )
 AfterName: Arguments Step? | AfterVariable
 AfterVariable: Assign Expression | ++ | -- | Step
-Step: . name AfterName | [ Expression ] AfterVariable | . TypeArguments name Arguments Step?
-  | . class Step | . this Step | . super Step
+Step: . name AfterName | [ Expression ] AfterVariable | . Witness name Arguments Step?
 Expression: Lambda | Unary AfterUnary
 AfterUnary: Assign Expression | Infix* Choice?
 Choice: ? Expression : Expression
@@ -102,11 +104,13 @@ MethodName: :: name
 Atom: string | this | name Arguments? | Condition | new Instance | super . name Arguments? | super :: name
   | void . class | Primitive Pair* . class | name Dotted* Pair* . class | name Dotted* . this
   | name Dotted* . super . name Arguments?
-Suffix: . name Arguments? | . TypeArguments name Arguments | [ Expression ] | . new Instance
+Suffix: . name Arguments? | . Witness name Arguments | [ Expression ] | . new name Arguments
+Witness: < Reference MoreReference* >
+MoreReference: , Reference
 Arguments: ( ) | ( Expression MoreExpression* )
 MoreExpression: , Expression
 Instance: name Dotted* Diamond? Arguments Body?
-Diamond: < > | TypeArguments
+Diamond: < > | Witness
 Component: Primitive | Class
 Dimensions: Pair Pair* Initializer | Size Size* Pair*
 Size: [ Expression ]
@@ -119,7 +123,7 @@ KEYWORDS = frozenset(
         """_ abstract assert boolean break byte case catch char class const continue default do double else enum
         extends final finally float for goto if implements import instanceof int interface long native new package
         private protected public return short static strictfp super switch synchronized this throw throws transient try
-        void volatile while""",
+        void volatile while yield""",
     )
 )
 _OPERATORS = regex.findall(
@@ -161,8 +165,6 @@ GRAMMAR = Grammar(_RULES + _modifier_rules())
 def after_lexeme(stacks: Stacks, lexeme: str) -> Stacks:
     """Empty if the lexeme is malformed, or cannot come next."""
     found = GRAMMAR.after(stacks, _terminal(lexeme))
-    if lexeme == "yield":  # a keyword only where a statement starts
-        return found | GRAMMAR.after(stacks, lexeme)
     if lexeme in (">>", ">>>"):  # may close type arguments
         return found | after_lexeme(GRAMMAR.after(stacks, ">"), lexeme[1:])
     return found

@@ -1,5 +1,6 @@
 """The kural as a form: a venpa of four feet and three, by preference in real words and with rhyme."""
 
+import math
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -21,6 +22,7 @@ class Kural:
     """Its lexicon lists words by their first unit and the one that must follow them, such as `NR` or `R.`."""
 
     closing = ""
+    tolerance = math.inf  # any word that fits can follow any other
 
     def __init__(self, lexicon: Lexicon) -> None:
         self._lexicon = lexicon
@@ -28,14 +30,14 @@ class Kural:
         self._rhyming = lru_cache(maxsize=4096)(self._find_rhyming)
         self._alliterating = lru_cache(maxsize=None)(self._find_alliterating)
 
-    def mask(self, prompt: str) -> Venpa:
+    def mask(self, prompt: str, by_character: bool = True) -> Venpa:
         lines = lines_of(prompt)
         feet = [foot for line in lines for foot in line]
         after = prompt[prompt.rfind(feet[-1][-1]) + 1 :] if feet else ""  # white space and punctuation
         _check_shape(lines, broken="\n" in after)
         # After the fourth foot a space is not enough, and after the last nothing has to come.
         closed = "\n" in after if len(feet) == SHAPE[0] else after[-1:].isspace() and len(feet) < FEET
-        mask = Venpa(self._wishes, wishes=self._wishes((), "NR"))
+        mask = Venpa(self._wishes, by_character, wishes=self._wishes((), "NR"))
         for at, foot in enumerate(feet):
             mask = mask._replace(foot=foot, typed=True, sealed=at < len(feet) - 1 or bool(after))
             if not (whole := mask.close()) and not mask.can_grow(foot):
@@ -50,6 +52,9 @@ class Kural:
 
     def describe(self, text: str) -> Description:
         return scan(text)
+
+    def is_slight(self, text: str) -> bool:
+        return False
 
     def context(self, prompt: str) -> str:
         return prompt.lstrip()

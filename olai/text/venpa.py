@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple, Self
 
@@ -25,6 +25,7 @@ class Wish(NamedTuple):
 
 class Venpa(NamedTuple):
     wishes_for: Callable[[tuple[str, ...], str], tuple[Wish, ...]]  # from the feet so far and the units that may start
+    by_character: bool  # otherwise a token brings whole letters, and no sign can follow it
     feet: tuple[str, ...] = ()
     foot: str = ""  # the one being written
     needs: tuple[str, str] = ("NR", "NR")  # the units that it may start with: if with a consonant, if with a vowel
@@ -40,7 +41,7 @@ class Venpa(NamedTuple):
             if mask.done or not (grown := mask._add(character)):
                 return None
             mask = grown
-        return mask
+        return mask if self.by_character or not mask.foot or mask.can_grow(mask.foot, takes_sign=False) else None
 
     def close(self) -> Self | None:
         """On to the next foot, if this one is whole."""
@@ -50,14 +51,15 @@ class Venpa(NamedTuple):
             return None
         feet, cost = (*self.feet, self.foot), self._settled(self.foot, whole=True)[1]
         wishes = () if last else self.wishes_for(feet, vowel)
-        return type(self)(self.wishes_for, feet, "", (plain, vowel), wishes, cost=cost, done=last)
+        return type(self)(self.wishes_for, self.by_character, feet, "", (plain, vowel), wishes, cost=cost, done=last)
 
-    def can_grow(self, foot: str) -> bool:
-        """Whether a foot that starts so can fit here. A consonant at its end may yet take any sign."""
+    def can_grow(self, foot: str, takes_sign: bool = True) -> bool:
+        """Whether a foot that starts so can fit here."""
         weights = weights_of(foot)
-        if self.sealed or not weights or weights.endswith("ccc"):
+        if self.sealed or not weights:
             return False
-        return _can_fit(weights, foot[-1] in CONSONANTS, self.needs[foot[0] in VOWELS], len(self.feet) == FEET - 1)
+        open_ended = takes_sign and foot[-1] in CONSONANTS
+        return _can_fit(weights, open_ended, self.needs[foot[0] in VOWELS], len(self.feet) == FEET - 1)
 
     def _add(self, character: str) -> Self | None:
         if character == {SHAPE[0] - 1: "\n", FEET - 1: "."}.get(len(self.feet), " "):
@@ -65,7 +67,7 @@ class Venpa(NamedTuple):
         if not self.can_grow(foot := self.foot + character):
             return None
         wishes, cost = self._settled(foot, whole=False)
-        return type(self)(self.wishes_for, self.feet, foot, self.needs, wishes, cost=cost)
+        return type(self)(self.wishes_for, self.by_character, self.feet, foot, self.needs, wishes, cost=cost)
 
     def _links(self, before_vowel: bool, last: bool) -> str:
         """The units that may start the next foot."""
@@ -84,7 +86,8 @@ class Venpa(NamedTuple):
         return tuple(kept), cost
 
 
-@cache
+@lru_cache(maxsize=1 << 14)
 def _can_fit(weights: str, open_ended: bool, need: str, last: bool) -> bool:
     starts = [weights[:-1] + weight for weight in ("sluc" if weights[1:] else "slu")] if open_ended else [weights]
+    starts = [start for start in starts if not start.endswith("ccc")]  # or a foot could go on for ever
     return any(fits(start + end, last) and units_of(start + end)[0] in need for start in starts for end in _ENDINGS)
