@@ -62,13 +62,13 @@ class Training(Frozen):
     """Train on a sample of about this many characters of the training split. Left out, on all of it."""
     batch_size: int = Field(32, ge=1, le=4096)
     """Sequences in a step."""
-    unroll: int = Field(48, ge=1, le=1024)
+    unroll: int = Field(64, ge=1, le=1024)
     """Tokens of each sequence in a step, when state is carried."""
     stride: int = Field(1, ge=1)
     """Tokens between the starts of windows, when the network has a window."""
     optimizer: Literal["muon", "adam", "rmsprop"] = "muon"
     """`rmsprop` is the reference models' way: Keras's initial weights and a constant rate."""
-    learning_rate: float = Field(0.04, gt=0, le=10)
+    learning_rate: float = Field(0.07, gt=0, le=10)
     """The peak rate."""
     weight_decay: float | None = Field(None, ge=0, le=10)
     """Decoupled decay. Left out, it follows the number of passes."""

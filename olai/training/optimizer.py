@@ -8,9 +8,9 @@ from olai.training.weights import is_table
 
 _MOMENTUM = 0.9
 _SQUARES = 0.99
-_DENSE_RATE = 1 / 8  # under Adam, a matrix that multiplies takes smaller steps than a table
+_DENSE_RATE = 1 / 6  # under Adam, a matrix that multiplies takes smaller steps than a table
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Keller Jordan's coefficients
-_NEWTON_SCHULZ_STEPS = 5
+_NEWTON_SCHULZ_STEPS = 3  # five cost a tenth of the training time more, and learn no faster
 
 
 class Optimizer:

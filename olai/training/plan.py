@@ -42,7 +42,7 @@ def settled(variant: Variant, steps: int, steps_per_pass: int) -> Variant:
     return changed(
         variant,
         network={"dropout": round(min(0.06 * doublings, 0.5), 3) if dropout is None else dropout},
-        training={"steps": steps, "seconds": None, "passes": None, "weight_decay": 0.04 if decay is None else decay},
+        training={"steps": steps, "seconds": None, "passes": None, "weight_decay": 0.015 if decay is None else decay},
     )
 
 
