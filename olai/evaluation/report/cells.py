@@ -73,7 +73,7 @@ class Reading:
 
 def find_cells(entry: Entry, dataset: Dataset) -> list[Cell] | None:
     """The best cell for each feature that the text has, best first. None if the network is too large to look into."""
-    characters = min(_WORK // entry.work_per_token, _MOST_CHARACTERS)
+    characters = min(_WORK // entry.work_per_character, _MOST_CHARACTERS)
     if characters < _FEWEST_CHARACTERS:
         return None
     texts = [openings(dataset, split, characters, characters // _LANES) for split in ("validation", "test")]

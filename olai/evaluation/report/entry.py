@@ -10,6 +10,7 @@ from olai.inference.bundle import Bundle
 from olai.schemas.bundle import MANIFEST_FILE, BundleManifest
 from olai.schemas.outcome import VariantOutcome
 
+_PIECE_CHARACTERS = 4
 _BATCH_GAIN = 8  # windows are read many at a time, which is about this much quicker than one by one
 
 
@@ -50,6 +51,9 @@ class Entry:
         return Bundle.open(self.folder)
 
     @property
-    def work_per_token(self) -> int:
-        """About how many multiplications it takes to read a token."""
-        return self.manifest.parameters * max((self.manifest.settings.network.window or 0) // _BATCH_GAIN, 1)
+    def work_per_character(self) -> int:
+        """About how many multiplications it takes to read a character."""
+        settings = self.manifest.settings
+        steps = max((settings.network.window or 0) // _BATCH_GAIN, 1)
+        characters = 1 if settings.tokenizer.kind in ("characters", "letters") else _PIECE_CHARACTERS
+        return self.manifest.parameters * steps // characters

@@ -1,7 +1,7 @@
 """Text as runs of one shade. A run never ends inside a letter, which would part it from its signs."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -86,9 +86,15 @@ class Sheet:
         return np.concatenate([np.pad(own, (0, self._gap)) for own in values])
 
     def best_lines(self, interest: Callable[[slice], float]) -> slice:
-        breaks = [0, *(at + 1 for at, letter in enumerate(self.letters) if letter == "\n")]
-        starts = [line for line, start in enumerate(breaks[:-1]) if self.letters[start] != "\n"] or [0]
-        return max((_lines(breaks[line : line + SHOWN_LINES + 1]) for line in starts), key=interest)
+        """From one document if any is long enough to fill the space, and otherwise from several in a row."""
+        ends = [0, *accumulate(len(document) + self._gap for document in self.documents)]
+        stretches = [(start, end) for start, end in pairwise(ends) if end - start > SHOWN_LETTERS] or [(0, ends[-1])]
+        return max((lines for start, end in stretches for lines in self._choices(start, end)), key=interest)
+
+    def _choices(self, start: int, end: int) -> list[slice]:
+        breaks = [start, *(at + 1 for at in range(start, end) if self.letters[at] == "\n")]
+        lines = [line for line, at in enumerate(breaks[:-1]) if self.letters[at] != "\n"] or [0]
+        return [_lines(breaks[line : line + SHOWN_LINES + 1]) for line in lines]
 
 
 def _lines(breaks: Sequence[int]) -> slice:

@@ -32,9 +32,9 @@ def surprises(ranked: Sequence[Entry], dataset: Dataset) -> list[Surprise]:
     chosen: list[Entry] = []
     work = 0
     for entry in [*ranked[: MOST_VARIANTS - 1], *ranked[MOST_VARIANTS - 1 :][-1:]]:
-        if (work + entry.work_per_token) * _FEWEST_CHARACTERS <= _WORK:
+        if (work + entry.work_per_character) * _FEWEST_CHARACTERS <= _WORK:
             chosen.append(entry)
-            work += entry.work_per_token
+            work += entry.work_per_character
     characters = min(_WORK // max(work, 1), _MOST_CHARACTERS)
     if not (texts := openings(dataset, "test", characters, each=characters)):
         return []
