@@ -16,6 +16,7 @@ from olai.schemas.errors import BadSource
 
 _BINARY_SHARE = 0.02  # of control characters; random bytes have 0.09
 _LONG_LINE_CHARACTERS = 1 << 16
+_MARKS = {b"\xff\xfe\0\0": "utf-32", b"\0\0\xfe\xff": "utf-32", b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
 _CONTROLS = bytes([*range(8), *range(14, 26), *range(28, 32)])
 _MARKUP = re.compile(r"\s*(<!doctype html|<html[\s>]|\{\\rtf|%PDF-|version https://git-lfs)", re.IGNORECASE)
 _NAME_IT = "If it is in another encoding, name that, as in --set corpus.encoding=cp1251."
@@ -121,13 +122,15 @@ def _binary(name: str) -> Unusable:
 
 
 def _encoding_of(block: bytes, name: str) -> str:
+    if marked := next((encoding for mark, encoding in _MARKS.items() if block.startswith(mark)), None):
+        return marked  # charset_normalizer would reject a block that ends inside a character
     # UTF-8 with a damaged byte is still UTF-8, so that it is refused with its line and not read as cp1252.
     text = codecs.getincrementaldecoder("utf-8")("replace").decode(block)
     damaged = text.count("\ufffd") - block.count("\ufffd".encode())
     if not _is_binary(block) and 2 * damaged < max(len(text) - len(text.encode("ascii", "ignore")), 1):
         return "utf-8"
     unmarked = ["utf_16_le", "utf_16_be"] if _is_binary(block) else []
-    match = charset_normalizer.from_bytes(block, cp_isolation=["utf_16", "utf_32", "cp1252", *unmarked]).best()
+    match = charset_normalizer.from_bytes(block, cp_isolation=["cp1252", *unmarked]).best()
     if match and not _is_binary(match.output()):
         return match.encoding
     raise _binary(name) if unmarked else BadSource(f"{name} is not in UTF-8, UTF-16 or a Western encoding. {_NAME_IT}")

@@ -92,6 +92,7 @@ def test_another_encoding_must_be_named(read, refused, save):
         ("a.csv", as_csv(ROWS) + "31,Title,one, two\n", "line 122 has 4 cells under 3 columns"),
         ("a.txt", "\n\n".join(POEMS).encode()[:-2], "truncated: it ends inside a character at line 149"),
         ("a.txt", "\n\n".join(POEMS).encode() + b"\xff more", "is not utf-8 at line 149"),
+        ("a.txt", "\n\n".join(POEMS).encode("utf-16")[:-1], "ends inside a character at line 149"),
         ("a.txt.gz", gzip.compress(prose().encode())[:-100], "truncated or damaged"),
         ("a.zip", as_zip({"a.txt": prose()})[:-100], "truncated or damaged"),
         ("a.csv", "```\n", "holds no text"),
