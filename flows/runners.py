@@ -1,18 +1,36 @@
 """Where submitted tasks run. This is the one place that decides it."""
 
+import os
 from collections.abc import Iterable
 from concurrent.futures import Future
+from importlib.util import find_spec
 from typing import Any
 from uuid import uuid4
 
 from prefect import Task
+from prefect.context import FlowRunContext
 from prefect.futures import PrefectConcurrentFuture
 from prefect.task_engine import run_task_sync
 from prefect.task_runners import TaskRunner
 
+from olai.schemas.errors import OlaiError
+
 
 def choose_task_runner() -> TaskRunner[Any]:
-    return InTurn()
+    if not (address := os.environ.get("OLAI_DASK_SCHEDULER", "").strip()):
+        return InTurn()
+    if not find_spec("prefect_dask"):
+        advice = 'Run `pip install ".[dask]"` in the folder of olai, or unset it.'
+        raise OlaiError(f"OLAI_DASK_SCHEDULER is set, but the dask extra is not installed. {advice}")
+    from olai.flows.cluster import OnCluster
+
+    return OnCluster(address=address)
+
+
+def tasks_at_once() -> int:
+    """How many submitted tasks the current flow can have running just now."""
+    context = FlowRunContext.get()
+    return int(getattr(context and context.task_runner, "places", 1))
 
 
 class InTurn(TaskRunner[PrefectConcurrentFuture[Any]]):

@@ -8,6 +8,7 @@ from olai.schemas.corpus import Corpus
 from olai.schemas.frozen import Frozen
 from olai.schemas.gate import Gate
 from olai.schemas.sampling import Sampling
+from olai.schemas.sweep import Sweep
 from olai.schemas.variant import BUDGETS, Variant
 
 # A name becomes part of paths, URLs and MLflow filters, and "@" and "/" belong to the forms of MODEL.
@@ -26,6 +27,7 @@ class Recipe(Frozen):
     variants: dict[Name, Variant] = Field(min_length=1)
     sampling: Sampling = Sampling()
     gate: Gate = Gate()
+    sweep: Sweep | None = None
 
     @model_validator(mode="before")
     @classmethod

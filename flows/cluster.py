@@ -1,0 +1,72 @@
+"""Running submitted tasks on a Dask cluster, whose workers share no disk with this process or each other."""
+
+import os
+from importlib import metadata
+
+from distributed import Client
+from prefect_dask import DaskTaskRunner
+from prefect_dask.client import PrefectDaskClient
+
+from olai.registry.connection import is_remote
+from olai.schemas.corpus import public
+from olai.schemas.errors import OlaiError
+from olai.schemas.faults import ServiceDown
+from olai.stack.environment import shared_prefect_url
+from olai.stack.watcher import current_watcher
+from olai.tasks.watching import tell
+
+WAIT_SECONDS = 60  # for a first worker
+
+
+class OnCluster(DaskTaskRunner):
+    """Connects at the first task, so a run with nothing to train needs no cluster."""
+
+    @property
+    def client(self) -> PrefectDaskClient:
+        if self._client is None:
+            _check_servers()
+            self._connect()
+        return super().client
+
+    @property
+    def places(self) -> int:
+        return max(sum(self.client.nthreads().values()), 1)
+
+    def _connect(self) -> None:
+        where = f"the Dask scheduler at {public(self.address or '')}"
+        current_watcher().doing("Reaching the cluster")
+        try:
+            client = super().client
+        except ValueError as error:
+            raise OlaiError(f"OLAI_DASK_SCHEDULER is no address ({error}). Write it like tcp://HOST:8786.") from None
+        except OSError:
+            raise ServiceDown(f"There is no answer from {where}. Start it, or unset OLAI_DASK_SCHEDULER.") from None
+        try:
+            client.wait_for_workers(1, WAIT_SECONDS)
+        except TimeoutError:
+            raise ServiceDown(f"No worker joined {where} in {WAIT_SECONDS} s. Start one with `dask worker`.") from None
+        _check_workers(client)
+        tell(f"Working on {where}, {self.places} tasks at a time. Prefect and MLflow show the progress.")
+        current_watcher().doing("Working on the cluster")
+
+
+def _check_servers() -> None:
+    if not (is_remote() and shared_prefect_url()):
+        advice = "Set MLFLOW_TRACKING_URI and PREFECT_API_URL to servers that they can reach, or unset it."
+        raise OlaiError(f"OLAI_DASK_SCHEDULER is set, but Dask's workers cannot use this home's own stores. {advice}")
+
+
+def _check_workers(client: Client) -> None:
+    release = metadata.version("olai")
+
+    def fault() -> str | None:
+        """Runs on a worker, which may have no olai: so it is sent whole, and uses only the standard library."""
+        if not any(found.version == release for found in metadata.distributions(name="olai")):
+            return f"does not have olai {release}. Install it there"
+        if not os.environ.get("MLFLOW_TRACKING_URI", "").startswith(("http:", "https:")):
+            return "has no MLflow server. Set MLFLOW_TRACKING_URI there"
+        return None
+
+    for worker, found in client.run(fault, on_error="ignore").items():
+        if found:
+            raise OlaiError(f"The Dask worker at {worker} {found}, and start it again.")
