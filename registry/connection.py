@@ -13,6 +13,7 @@ from mlflow.store.entities.paged_list import PagedList
 from requests import HTTPError, RequestException
 from sqlalchemy.exc import OperationalError
 
+from olai.registry.moving import follow_move
 from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown
 from olai.stack.environment import shared_mlflow_uri
@@ -110,3 +111,4 @@ def _prepare(home: Home) -> None:
             draft = home.mlflow / "new.db"
             SqlAlchemyStore(sqlite_uri(draft), home.artifacts.as_uri()).engine.dispose()
             draft.rename(home.database)
+        follow_move(home)

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from olai.cli import corpus, run, sample, scan, schedule, serve, up, versions
+from olai.cli import corpus, gc, run, sample, scan, schedule, serve, sweep, up, versions
 from olai.cli.output import note, print_json
 from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown
@@ -35,6 +35,8 @@ app.command()(schedule.worker)
 app.add_typer(schedule.app, name="schedule")
 app.command()(corpus.ingest)
 app.command()(corpus.init)
+app.command()(sweep.sweep)
+app.command()(gc.gc)
 app.command()(scan.scan)
 
 
