@@ -69,7 +69,7 @@ def as_refusal(error: Exception) -> Refusal:
         case ServiceDown():
             return Refusal(503, "registry_unavailable", str(error))
         case RequestValidationError():
-            return _invalid(error.errors()[0])
+            return _invalid(min(error.errors(), key=_beside_the_point))
         case HTTPException():
             message = f"{error.detail}. /docs lists the routes and what they take."
             return Refusal(error.status_code, "invalid_request", message, headers=error.headers)
@@ -78,6 +78,11 @@ def as_refusal(error: Exception) -> Refusal:
 
 async def respond(_: Request, error: Exception) -> Response:
     return as_refusal(error).response()
+
+
+def _beside_the_point(fault: Mapping[str, Any]) -> tuple[bool, int]:
+    """A list of prompts that is too long is also, less usefully, not a string."""
+    return fault["type"].endswith("_type"), -len(fault["loc"])
 
 
 def _invalid(fault: Mapping[str, Any]) -> Refusal:

@@ -52,7 +52,8 @@ class Registry:
 
     async def _ask(self, call: Callable[[], Answer], seconds: float) -> Answer:
         try:
-            return await asyncio.wait_for(asyncio.get_running_loop().run_in_executor(self.threads, call), seconds)
+            async with asyncio.timeout(seconds):  # Python 3.11's `wait_for` can swallow the cancellation at shutdown
+                return await asyncio.get_running_loop().run_in_executor(self.threads, call)
         except (UnknownVersion, BadBundle, ServiceDown):
             raise
         except Exception as error:

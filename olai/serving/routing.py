@@ -66,7 +66,8 @@ class Router:
         if address.number is not None and time.monotonic() - known.asked_at > self._trust_seconds:
             known.asked_at = time.monotonic()
             with suppress(ServiceDown, TimeoutError):
-                return await asyncio.wait_for(self.refresh(address), _CONFIRMATION_SECONDS)
+                async with asyncio.timeout(_CONFIRMATION_SECONDS):
+                    return await self.refresh(address)
         return known
 
     async def _look_up(self, address: Address) -> Route:

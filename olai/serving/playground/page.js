@@ -75,7 +75,8 @@ function rivalOf(model, options) {
 
 function showDefaults() {
   if (!panes[0].detail) return;
-  const { prompts, temperature, length } = panes[0].detail.sampling;
+  const { prompts, temperature, length, form } = panes[0].detail.sampling;
+  $("prompt").dataset.form = form;
   $("temperature").placeholder = temperature;
   $("length").placeholder = length;
   const starts = prompts.filter((prompt) => prompt.trim()).slice(0, MOST_STARTS);

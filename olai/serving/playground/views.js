@@ -39,6 +39,7 @@ export function candidateView({ text, probability }, prompt, onPick) {
   const token = element("span", text ? "token" : "token end", spelled || "end");
   const view = button("candidate", () => onPick(text), token, element("span", "track", bar), element("span", "share", share));
   view.disabled = !text;
+  view.title = spelled;
   return view;
 }
 
@@ -50,7 +51,7 @@ export class SampleView {
   /** With `echo`, the text starts with the prompt. */
   constructor(prompt, form) {
     this.prompt = prompt.normalize();
-    this.body = element("p", form === "java" ? "text code" : "text", this.#typed, this.#written);
+    this.body = element("p", `text ${form ?? ""}`, this.#typed, this.#written);
     this.body.dir = "auto";
     this.root = element("article", "sample writing", this.body);
   }
@@ -83,6 +84,7 @@ export class SampleView {
         "chips",
         element("span", faults.length ? "badge bad" : "badge good", faults.length ? `✗ ${verdict[1]}` : `✓ ${verdict[0]}`),
         ...held.map((trait) => element("span", "badge", TRAITS[trait])),
+        isVerse && element("span", "legend", ...Object.values(UNITS).flatMap((unit) => [beatsView([unit]), unit])),
       ),
       ...faults.slice(0, 3).map((fault) => element("p", "fault", fault)),
     );
@@ -96,10 +98,11 @@ function scansionView(parts) {
   return view;
 }
 
+const beatsView = (units) => element("span", "beats", ...units.map((unit) => element("i", unit)));
+
 function footView({ text, name, pattern, fault }) {
   const units = [...pattern].map((unit) => UNITS[unit]);
-  const beats = element("span", "beats", ...units.map((unit) => element("i", unit)));
-  const view = element("div", fault ? "foot bad" : "foot", element("span", "word", text), beats, element("span", "name", name || "?"));
+  const view = element("div", fault ? "foot bad" : "foot", element("span", "word", text), beatsView(units), element("span", "name", name || "?"));
   view.title = fault ?? units.join("-");
   return view;
 }
