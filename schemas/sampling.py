@@ -24,7 +24,7 @@ _AS_IN_CORPUS = BeforeValidator(lambda value: as_in_corpus(value) if isinstance(
 _ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else () if value is None else value)
 
 Prompt = Annotated[str, Field(max_length=MAX_LENGTH), _AS_IN_CORPUS]
-Stop = Annotated[str, Field(min_length=1, max_length=1000), _AS_IN_CORPUS]
+Stop = Annotated[str, Field(min_length=1, max_length=200), _AS_IN_CORPUS]
 Temperature = Annotated[float, Field(ge=0, le=10)]
 FormName = Literal["kural", "java"]
 

@@ -1,16 +1,16 @@
 """`olai scan`: check a text against a form, with no model."""
 
 import os
-import sys
 from dataclasses import asdict
-from pathlib import Path
-from typing import IO, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from olai.cli.options import Json
 from olai.cli.output import print_json, print_table, say
-from olai.schemas.errors import BadRequest
+from olai.cli.textfile import read_text
+
+MAX_SCANNED_BYTES = 100_000
 
 Lines = Annotated[
     list[str],
@@ -35,25 +35,6 @@ def scan(lines: Lines, form: FormOption = "kural", json: Json = False) -> None:
 
 
 def _text_of(lines: list[str]) -> str:
-    if lines == ["-"]:
-        return _read(sys.stdin.buffer, "Standard input")
-    if len(lines) == 1 and os.path.exists(lines[0]):  # noqa: PTH110 - Path's raises on text too long to be a name
-        with Path(lines[0]).open("rb") as stream:
-            return _read(stream, lines[0])
-    return "\n".join(lines)
-
-
-def _read(stream: IO[bytes], name: str) -> str:
-    from olai.corpus.decoding import Unusable, decode
-    from olai.corpus.members import Member
-    from olai.corpus.reading import Notes
-    from olai.schemas.sampling import MAX_LENGTH
-
-    text = ""
-    try:
-        for block in decode(Member(name, stream, alone=True, count=lambda _: None), None, Notes()):
-            if len(text := text + block) > MAX_LENGTH:
-                raise BadRequest(f"{name} has over {MAX_LENGTH:,} characters. Give one couplet or one method.")
-    except Unusable as unusable:
-        raise BadRequest(f"{name} cannot be scanned ({unusable.reason}). Give it as plain text in UTF-8.") from None
-    return text
+    # Path.exists would raise on a text that is too long to be a file's name.
+    is_file = len(lines) == 1 and (lines[0] == "-" or os.path.exists(lines[0]))  # noqa: PTH110
+    return read_text(lines[0], MAX_SCANNED_BYTES) if is_file else "\n".join(lines)

@@ -15,7 +15,7 @@ from olai.text.tokenizer import BOUNDARY
 
 MOST_ATTEMPTS = 20
 _CHOOSY_ATTEMPTS = 10  # after these, any new text in form will do
-_FULL_LENGTH_ATTEMPTS = 4  # what a draft that runs to the full length counts as
+_FULL_LENGTH_ATTEMPTS = 3  # a long draft uses up more of them: this many more at the full length
 # A cold network would only repeat a rejected draft, so the temperature rises by this after each copy, and is at least
 # this for each attempt.
 WARMING = 0.1
@@ -81,7 +81,8 @@ class Draft:
         if len(self.drawn) == job.length:
             self.finish = self.finish or "length"
         if job.memory and not self._original and not job.form:
-            self._original = job.memory.is_new(self.text[max(before - _OVERLAP_CHARACTERS, 0) : -1])
+            unsettled = 1 + _partial_stop(self.text, job.request.stop)  # a sign may yet join the last letter
+            self._original = job.memory.is_new(self.text[max(before - _OVERLAP_CHARACTERS, 0) : -unsettled])
 
     def release(self, sample: Sample | None) -> str:
         """The text that has become final since the last call."""
@@ -100,7 +101,7 @@ class Draft:
         fault = form.check(prompt + completion) if form else None
         copied = self._is_copy(prompt, completion)
         slight = form and self.attempt < _CHOOSY_ATTEMPTS and form.is_slight(prompt + completion)
-        following = self.attempt + (_FULL_LENGTH_ATTEMPTS if self.finish == "length" else 1)
+        following = self.attempt + 1 + _FULL_LENGTH_ATTEMPTS * len(self.drawn) // self.job.length
         if (fault or copied or slight) and following < MOST_ATTEMPTS:
             return Draft(self.job, self.index, following, self._copies + copied)
         if copied:

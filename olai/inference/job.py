@@ -9,7 +9,7 @@ from olai.inference.mixture import Mixture
 from olai.inference.prompt import BY_LETTER, Reader
 from olai.inference.scorer import Predictor
 from olai.schemas.sampling import Request, Sampling
-from olai.text.form import Form
+from olai.text.form import Form, Room
 from olai.text.tokenizer import Tokenizer
 
 Finish = Literal["stop", "length"]
@@ -61,7 +61,8 @@ class Job:
         self.always_watched = bool(self.form) or isinstance(author.predictor, Mixture)
         context = self.form.context(request.prompt) if self.form else request.prompt
         self.reader = Reader(author.tokenizer, author.predictor, context, label)
-        self.mask = self.form.mask(request.prompt, author.tokenizer.kind in BY_LETTER) if self.form else None
+        room = Room(self.length, author.tokenizer.kind in BY_LETTER)
+        self.mask = self.form.mask(request.prompt, room) if self.form else None
         self.prompt_tokens = len(author.tokenizer.encode(request.prompt)) if self.form else self.reader.tokens
         self.started = 0  # samples that have had a row
         self.finished: dict[int, Sample] = {}

@@ -12,6 +12,7 @@ from olai.text.tokenizer import Ids
 
 WEIGHT_GRID = 2.0**-10
 OUTPUT_GRID = 2.0**-9
+_CACHE_LINE_BYTES = 64
 
 # Arrays, since NumPy takes twice as long to start an operation with a Python number.
 _ROUNDER = np.array(1.5 * 2**23 * OUTPUT_GRID, np.float32)  # adding this and taking it away rounds to the grid
@@ -90,4 +91,9 @@ def _for_tanh(gates: Floats) -> Floats:
 
 
 def _on_grid(weights: Floats) -> Floats:
-    return np.ascontiguousarray(np.rint(weights / WEIGHT_GRID) * WEIGHT_GRID, np.float32)
+    """Also starts the array on a cache line, which NumPy does not: small products then run up to twice as fast."""
+    room = np.empty(weights.nbytes + _CACHE_LINE_BYTES, np.uint8)
+    start = -room.ctypes.data % _CACHE_LINE_BYTES
+    aligned = room[start : start + 4 * weights.size].view(np.float32).reshape(weights.shape)
+    aligned[:] = np.rint(weights / WEIGHT_GRID) * WEIGHT_GRID
+    return aligned

@@ -2,9 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
+
+from olai.schemas.sampling import MAX_LENGTH
 
 Lexicon = dict[str, list[str]]  # what a form keeps of the training text
+
+
+class Room(NamedTuple):
+    """What a sample may add to its prompt."""
+
+    tokens: int = MAX_LENGTH
+    by_character: bool = True
+    """Otherwise a token is one or more whole letters, with their signs."""
 
 
 class Mask(Protocol):
@@ -48,8 +58,8 @@ class Form(Protocol):
     tolerance: float
     """Nats by which the mask may overrule the network in a first draft, before another is begun."""
 
-    def mask(self, prompt: str, by_character: bool = True) -> Mask:
-        """For tokens that are single characters, or longer ones. Raises BadRequest if nothing in form starts so."""
+    def mask(self, prompt: str, room: Room) -> Mask:
+        """Raises BadRequest if no text in form starts with the prompt."""
 
     def check(self, text: str) -> str | None:
         """The first rule that the text breaks, and where."""

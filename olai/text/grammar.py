@@ -4,14 +4,15 @@ A state is the set of all stacks that a top-down parser could have. Unlike a par
 at once when no continuation can be valid, which is what a mask needs.
 """
 
-from functools import lru_cache
+import math
+from functools import cached_property, lru_cache
 
 Stack = tuple[str, ...]  # what is still to come, next first
 Stacks = frozenset[Stack]
 
 # Text that nests deeper, or can be read in more ways, is refused, so that the work per terminal is bounded.
-_DEEPEST = 400
-_MOST_STACKS = 256
+_DEEPEST = 200
+_MOST_STACKS = 64
 
 
 class Grammar:
@@ -29,7 +30,24 @@ class Grammar:
             self._rules[f"{name}*"] = [(), (name, f"{name}*")]
         self.start: Stacks = frozenset({(next(iter(self._rules)),)})
         self.after = lru_cache(maxsize=1 << 14)(self._after)
+        self.distance = lru_cache(maxsize=1 << 14)(self._distance)
         self._expansions = lru_cache(maxsize=None)(self._expand)
+
+    def _distance(self, stacks: Stacks) -> float:
+        """The fewest terminals that would make the text whole."""
+        return min((sum(self._shortest.get(symbol, 1) for symbol in stack) for stack in stacks), default=math.inf)
+
+    @cached_property
+    def _shortest(self) -> dict[str, float]:
+        lengths: dict[str, float] = {}
+        shorter = dict.fromkeys(self._rules, math.inf)
+        while shorter != lengths:
+            lengths = shorter
+            shorter = {
+                name: min(sum(lengths.get(symbol, 1) for symbol in way) for way in ways)
+                for name, ways in self._rules.items()
+            }
+        return lengths
 
     def _after(self, stacks: Stacks, terminal: str) -> Stacks:
         """Empty if the terminal cannot come next. Holds the empty stack if the text is whole."""

@@ -6,7 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from olai.schemas.errors import BadRequest
-from olai.text.form import Description, Lexicon, Part
+from olai.text.form import Description, Lexicon, Part, Room
 from olai.text.grammar import Stacks
 from olai.text.java_layout import INDENT, lay_out, lexemes, without_comments
 from olai.text.java_syntax import GRAMMAR, KEYWORDS, after_lexeme, completions
@@ -17,15 +17,19 @@ if TYPE_CHECKING:
 # Networks train on whole files, so they first read the end of a method, unseen: what follows is most often another.
 # It is short because a mixture's cache repeats whatever it has read.
 OPENING = f"{INDENT * 2}return result;\n{INDENT}}}\n"
+# Past this share of its length, a token that brings the method no nearer its end costs more and more nats.
+_LEISURE = 0.25
+_HASTE_COST = 40.0
 _FEWEST_LEXEMES = 25  # a shorter method is seldom more than a getter
 
 
 class Method(NamedTuple):
     """The start of a method."""
 
-    by_character: bool = True
+    room: Room = Room()
     stacks: Stacks = GRAMMAR.start
     lexeme: str = ""  # still growing, and not yet in the stacks
+    tokens: int = 0
     cost: float = 0.0
 
     @property
@@ -36,9 +40,18 @@ class Method(NamedTuple):
         if not (mask := self.through(piece)) or not (piece or self.done):
             return None
         # A keyword could grow into a name, but a token that is one was meant as one.
-        if not self.by_character and mask.lexeme in KEYWORDS and not after_lexeme(mask.stacks, mask.lexeme):
+        if not self.room.by_character and mask.lexeme in KEYWORDS and not after_lexeme(mask.stacks, mask.lexeme):
             return None
-        return mask
+        haste = _HASTE_COST * (self.tokens / self.room.tokens - _LEISURE)
+        dawdles = haste > 0 and mask.distance() >= self.distance()
+        return mask._replace(tokens=self.tokens + 1, cost=self.cost + haste * dawdles)
+
+    def distance(self) -> float:
+        """The fewest lexemes that would finish the method. One that is begun counts as a half."""
+        if not self.lexeme:
+            return GRAMMAR.distance(self.stacks)
+        finished = (GRAMMAR.distance(after_lexeme(self.stacks, whole)) + 0.5 for whole in completions(self.lexeme))
+        return min(GRAMMAR.distance(after_lexeme(self.stacks, self.lexeme)), *finished)
 
     def through(self, text: str) -> Self | None:
         stacks, lexeme = self.stacks, self.lexeme
@@ -52,7 +65,7 @@ class Method(NamedTuple):
         if lexeme == "}":
             stacks, lexeme = after_lexeme(stacks, lexeme), ""
         viable = any(after_lexeme(stacks, whole) for whole in completions(lexeme)) if lexeme else stacks
-        return type(self)(self.by_character, stacks, lexeme) if viable else None
+        return type(self)(self.room, stacks, lexeme) if viable else None
 
 
 class Java:
@@ -62,8 +75,8 @@ class Java:
     def __init__(self, lexicon: Lexicon) -> None:
         """The grammar is all that it needs."""
 
-    def mask(self, prompt: str, by_character: bool = True) -> Method:
-        if mask := Method(by_character).through(without_comments(prompt)):
+    def mask(self, prompt: str, room: Room) -> Method:
+        if mask := Method(room).through(without_comments(prompt)):
             return mask
         raise BadRequest(
             f"No Java method starts with this prompt. {self.check(prompt)} "

@@ -146,7 +146,7 @@ LEXEME = regex.compile(
     |{"|".join(map(regex.escape, _OPERATORS))}""",
     regex.VERBOSE,
 )
-_LONGEST_INTEGER = 80  # characters
+_LONGEST_LEXEME = 500  # characters
 
 
 def _modifier_rules() -> str:
@@ -164,7 +164,7 @@ GRAMMAR = Grammar(_RULES + _modifier_rules())
 
 def after_lexeme(stacks: Stacks, lexeme: str) -> Stacks:
     """Empty if the lexeme is malformed, or cannot come next."""
-    found = GRAMMAR.after(stacks, _terminal(lexeme))
+    found = GRAMMAR.after(stacks, _terminal(lexeme) if len(lexeme) <= _LONGEST_LEXEME else "")
     if lexeme in (">>", ">>>"):  # may close type arguments
         return found | after_lexeme(GRAMMAR.after(stacks, ">"), lexeme[1:])
     return found
@@ -173,7 +173,7 @@ def after_lexeme(stacks: Stacks, lexeme: str) -> Stacks:
 @lru_cache(maxsize=1 << 14)
 def completions(start: str) -> tuple[str, ...]:
     """A lexeme of each kind that begins so."""
-    if not LEXEME.fullmatch(start, partial=True):
+    if len(start) > _LONGEST_LEXEME or not LEXEME.fullmatch(start, partial=True):
         return ()
     fixed = tuple(lexeme for lexeme in (*_OPERATORS, *KEYWORDS, "true", "false", "null") if lexeme.startswith(start))
     if start[0] == '"':
@@ -196,4 +196,4 @@ def _in_range(integer: str) -> bool:
     digits = integer.rstrip("lL").replace("_", "").lower()
     bits = 64 if integer[-1] in "lL" else 32
     base = {"0x": 16, "0b": 2}.get(digits[:2], 8 if digits[0] == "0" else 10)
-    return len(digits) <= _LONGEST_INTEGER and int(digits, base) < 2 ** (bits - (base == 10))
+    return int(digits, base) < 2 ** (bits - (base == 10))

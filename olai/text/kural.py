@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from olai.schemas.errors import BadRequest
-from olai.text.form import Description, Lexicon
+from olai.text.form import Description, Lexicon, Room
 from olai.text.metre import fits, link, units_of, weights_of
 from olai.text.scansion import FEET, SHAPE, alliterate, lines_of, read_feet, rhyme_of, scan
 from olai.text.venpa import Venpa, Wish
@@ -30,14 +30,14 @@ class Kural:
         self._rhyming = lru_cache(maxsize=4096)(self._find_rhyming)
         self._alliterating = lru_cache(maxsize=None)(self._find_alliterating)
 
-    def mask(self, prompt: str, by_character: bool = True) -> Venpa:
+    def mask(self, prompt: str, room: Room) -> Venpa:
         lines = lines_of(prompt)
         feet = [foot for line in lines for foot in line]
         after = prompt[prompt.rfind(feet[-1][-1]) + 1 :] if feet else ""  # white space and punctuation
         _check_shape(lines, broken="\n" in after)
         # After the fourth foot a space is not enough, and after the last nothing has to come.
         closed = "\n" in after if len(feet) == SHAPE[0] else after[-1:].isspace() and len(feet) < FEET
-        mask = Venpa(self._wishes, by_character, wishes=self._wishes((), "NR"))
+        mask = Venpa(self._wishes, room.by_character, wishes=self._wishes((), "NR"))
         for at, foot in enumerate(feet):
             mask = mask._replace(foot=foot, typed=True, sealed=at < len(feet) - 1 or bool(after))
             if not (whole := mask.close()) and not mask.can_grow(foot):

@@ -20,7 +20,6 @@ _LONG = "ஆஈஊஏஓ\u0bbe\u0bc0\u0bc2\u0bc7\u0bcb"
 _DIPHTHONGS = "ஐஔ\u0bc8\u0bcc"  # long in a foot's first letter only
 _LETTER = re.compile(f"[{VOWELS}{AYTAM}]|[{CONSONANTS}][\u0bbe-\u0bc2\u0bc6-\u0bc8\u0bca-\u0bcd]?")
 _UNIT = re.compile("[su][slu]|[slu]")
-_MOST_LETTERS = 20  # no licence brings a longer word down to a foot
 
 
 class Reading(NamedTuple):
@@ -32,7 +31,7 @@ class Reading(NamedTuple):
         return units_of(self.weights)
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 14)
 def letters_of(foot: str) -> tuple[str, ...]:
     """Empty unless the foot is all Tamil letters, and the first has a vowel."""
     letters = tuple(_LETTER.findall(foot))
@@ -48,7 +47,7 @@ def weight_of(letter: str, first: bool = False) -> str:
     return "u" if last == _SIGN_U else "s"
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 14)
 def weights_of(foot: str) -> str:
     return "".join(weight_of(letter, at == 0) for at, letter in enumerate(letters_of(foot)))
 
@@ -75,8 +74,6 @@ def link(units: str) -> str:
 def readings(foot: str, before_vowel: bool) -> tuple[Reading, ...]:
     """Every way to read a foot, the plain one first. There is none if it is not Tamil."""
     letters = letters_of(foot)
-    if not 0 < len(letters) <= _MOST_LETTERS:
-        return (Reading(weights_of(foot)),) if letters else ()
     found = _licensed(letters)
     if before_vowel and len(letters) > 1 and _is_hard_u(letters[-1]):
         found += [Reading(weights, licences + 1) for weights, licences in _licensed(letters[:-1])]

@@ -12,6 +12,7 @@ SHAPE = (4, 3)
 FEET = sum(SHAPE)
 
 _IGNORED = regex.compile(r"[\p{P}\p{Cf}]")
+_TOO_LONG = regex.compile(r"(?<=\S{60})\S+")  # the rest of such a word is not read, and the word is no foot
 _UNIT_NAMES = {"N": "ner", "R": "nirai"}
 _STEMS = {"NN": "தேமா", "RN": "புளிமா", "NR": "கூவிளம்", "RR": "கருவிளம்"}
 _FOOT_NAMES = _STEMS | {
@@ -39,7 +40,7 @@ class _Path(NamedTuple):
 def lines_of(text: str) -> list[list[str]]:
     """The feet of each line that has any, without punctuation."""
     lines = unicodedata.normalize("NFC", _IGNORED.sub("", text)).splitlines()
-    return [feet for line in lines if (feet := line.split())]
+    return [feet for line in lines if (feet := _TOO_LONG.sub("…", line).split())]
 
 
 def scan(text: str) -> Description:

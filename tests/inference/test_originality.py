@@ -6,6 +6,7 @@ import string
 import pytest
 
 from olai.corpus.ingest import ingest
+from olai.inference.draft import Draft
 from olai.inference.memory import Memory
 from tests.toys import toy_bundle, toy_lines, toy_recipe
 
@@ -49,6 +50,15 @@ def test_a_copy_that_cannot_be_avoided_is_withheld_and_reported(parrot):
     prompt = next(text for text in sorted(training) if bundle.complete(text[:-1]).candidates[0].text == text[-1])
     (sample,) = bundle.generate(prompt[:-1], length=1, top_k=1)
     assert sample.completion == "" and "copy of training text" in sample.problem
+
+
+def test_the_start_of_a_stop_string_does_not_make_a_copy_new(parrot):
+    bundle, training = parrot
+    text, draft = min(training), Draft(bundle.job(stop=" the the"), index=0)
+    for burst in (f"{text} the t", "he"):
+        draft.extend(bundle.tokenizer.encode(burst).tolist())
+        assert draft.release(None) == ""
+    assert draft.text == text and isinstance(draft.outcome(), Draft)
 
 
 def longest_loop(text):

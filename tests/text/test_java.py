@@ -5,8 +5,10 @@ import zipfile
 import pytest
 
 from benchmarks.javac import parses
+from olai.inference.bundle import Bundle
 from olai.schemas.errors import BadRequest
 from olai.schemas.recipe import Recipe
+from olai.text.form import Room
 from olai.text.java import Java, Method
 from olai.text.java_layout import lay_out, lexemes
 from olai.text.java_syntax import KEYWORDS
@@ -107,6 +109,7 @@ def test_a_fault_names_its_line():
 
 def test_nesting_past_all_reason_is_refused():
     assert JAVA.check("int f() { return " + "(" * 20_000)
+    assert Method().through('int f() { return "' + "a" * 20_000) is None
 
 
 @needs_javac
@@ -140,7 +143,7 @@ def test_layout_goes_on_from_any_point_of_a_prompt():
 @pytest.mark.parametrize("prompt", ["package a;", "int f() { a + b", "int x = ", "/* open", "வணக்கம்!"])
 def test_a_prompt_that_starts_no_method_is_refused(prompt):
     with pytest.raises(BadRequest, match=r"Line 1: `.*--raw"):
-        JAVA.mask(prompt)
+        JAVA.mask(prompt, Room())
 
 
 @pytest.fixture(scope="module", params=["characters", "java", "bpe"])
@@ -166,6 +169,11 @@ def test_samples_are_whole_new_methods_that_go_on_from_the_prompt(writer, prompt
         assert (JAVA.check(sample.text), sample.problem) == (None, None)
         assert sample.text.startswith(prompt) and sample.text.endswith("\n}")
         assert squeezed(sample.text) not in training
+
+
+def test_even_random_weights_finish_their_methods(writer):
+    noise = Bundle.open(writer[0].path.parents[1] / "a-0" / "bundle")
+    assert [sample.problem for sample in noise.generate(n=6, length=200, seed=0)] == [None] * 6
 
 
 def test_a_method_that_does_not_fit_the_length_is_reported(writer):

@@ -4,6 +4,7 @@ from olai.corpus.ingest import ingest
 from olai.recipes.loading import load_recipe
 from olai.schemas.errors import BadRequest
 from olai.schemas.recipe import Recipe
+from olai.text.form import Room
 from olai.text.kural import Kural
 from olai.text.metre import readings
 from olai.text.scansion import lines_of, scan
@@ -68,6 +69,7 @@ def test_couplets_start_with_the_prompt(kural, variant):
         ("அன்பு அன்பு", "Foot 2, அன்பு, starts with ner"),
         ("கல் ", "Foot 1, கல், is ner"),
         ("காகாகாகா", "three that end in ner"),
+        pytest.param("கா" * 9000, "Foot 1", id="endless"),
         ("அன்பு\n", "this has 1"),
         (f"{LINE} இன்பம்", "this has 5"),
         (f"{LINE}\nஇன்பம் வளரும் இனிதாம்", "Foot 7"),
@@ -76,7 +78,7 @@ def test_couplets_start_with_the_prompt(kural, variant):
 )
 def test_a_prompt_that_starts_no_kural_is_refused_with_the_cause(prompt, cause):
     with pytest.raises(BadRequest, match=f"{cause}.*--raw"):
-        Kural({}).mask(prompt)
+        Kural({}).mask(prompt, Room())
 
 
 def test_raw_samples_are_free_of_the_form(kural):
