@@ -4,6 +4,7 @@ from olai.registry.connection import connect
 from olai.schemas.versions import Version
 
 REPORT_FILE = "report.html"
+NAME_TAG = "mlflow.runName"
 
 
 def read_description(version: Version) -> str:
@@ -15,4 +16,4 @@ def report_link(run_id: str) -> str:
     """Relative to the UI, so that it holds at whatever address MLflow is opened."""
     with connect() as client:
         experiment = client.get_run(run_id).info.experiment_id
-    return f"#/experiments/{experiment}/runs/{run_id}/artifacts/{REPORT_FILE}"
+    return f"#/experiments/{experiment}/runs/{run_id}/artifacts/{REPORT_FILE}?workflowType=machine_learning"

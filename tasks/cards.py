@@ -22,6 +22,8 @@ def write_card(version: Version) -> None:
     text = card(
         version, folder, manifest, dataset.manifest if dataset else None, runs.read_metrics(version.run_id), lineage
     )
+    if runs.DESCRIPTION_TAG not in tags:
+        runs.set_tags(version.run_id, {runs.DESCRIPTION_TAG: text.partition("\n")[0]})
     runs.log_text(version.run_id, CARD_FILE, text)
     if len(description := with_notes(text, read_description(version))) <= versions.MAX_TEXT:  # or notes would be cut
         versions.describe_version(version, description)

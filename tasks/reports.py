@@ -3,11 +3,11 @@
 from dataclasses import asdict
 
 from olai.evaluation.report.entry import Entry, Point
-from olai.evaluation.report.page import page, summary
+from olai.evaluation.report.page import page, run_name, summary
 from olai.evaluation.samples import Assessment, Shown
 from olai.registry import runs
 from olai.registry.catalog import resolve
-from olai.registry.descriptions import REPORT_FILE, report_link
+from olai.registry.descriptions import NAME_TAG, REPORT_FILE, report_link
 from olai.registry.files import fetch_bundle
 from olai.schemas.outcome import Outcome, RunReference, VariantOutcome
 from olai.schemas.recipe import Recipe
@@ -25,14 +25,14 @@ def record_samples(run_id: str, written: Assessment) -> None:
     runs.set_tags(run_id, {MARKED_TAG: str(written.marked_words)})
 
 
-@step("write the report")
+@step("report")
 def write_report(recipe: Recipe, outcome: Outcome, run: RunReference) -> None:
-    """The page among the parent run's artifacts, and its head as that run's description."""
+    """The page among the parent run's artifacts, and its head as that run's name and description."""
     current_watcher().doing("Writing the report")
     if entries := [_entry(recipe, variant) for variant in outcome.variants]:
         runs.log_text(run.run_id, REPORT_FILE, page(recipe, outcome, entries, open_dataset(outcome.dataset)))
         description = summary(recipe, outcome, entries, report_link(run.run_id))
-        runs.set_tags(run.run_id, {runs.DESCRIPTION_TAG: description})
+        runs.set_tags(run.run_id, {runs.DESCRIPTION_TAG: description, NAME_TAG: run_name(recipe, outcome, entries)})
 
 
 def _entry(recipe: Recipe, variant: VariantOutcome) -> Entry:

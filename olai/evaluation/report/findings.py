@@ -10,6 +10,7 @@ from olai.schemas.recipe import Objective
 
 _TOKENS = {"java": "Java tokens", "bpe": "BPE pieces"}
 _STILL_LEARNING = 0.01  # the relative gain over the last fifth of training from which more time is worth a try
+_LEVEL = 0.0005  # a lead that rounds to nothing
 _EARLY = 0.7  # share of the steps
 
 
@@ -50,7 +51,9 @@ def _margins(ranked: Sequence[Entry], objective: Objective) -> Iterator[str]:
     if len(ranked) > 1:
         closest = min(ranked[1:], key=lambda entry: advantage(best.metrics, entry.metrics[key], objective))
         lead = advantage(best.metrics, closest.metrics[key], objective)
-        if lead >= 0:
+        if abs(lead) < _LEVEL:
+            yield f"On test text, {best.name} and {closest.name} are level."
+        elif lead > 0:
             yield f"On test text, {best.name} is {in_words(lead, objective)} than the next, {closest.name}."
         else:
             yield (

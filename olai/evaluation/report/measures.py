@@ -35,7 +35,7 @@ SCORES = (
     *ACCURACIES,
     BITS,
     Measure("bits_per_char", "bits per character", format=".3f"),
-    Measure("bits_per_byte_given_label", "bits per byte, given the label", format=".3f"),
+    Measure("bits_per_byte_given_label", "bits per byte with label", format=".3f"),
 )
 
 TRAITS = (

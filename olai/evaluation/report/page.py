@@ -57,6 +57,16 @@ def summary(recipe: Recipe, outcome: Outcome, entries: Sequence[Entry], report_l
     return render("summary.md", **_standings(recipe, outcome, ranked), report_link=report_link)
 
 
+def run_name(recipe: Recipe, outcome: Outcome, entries: Sequence[Entry]) -> str:
+    """For a list of runs: the variant that the gate judged, or else the best, with its score and its fate."""
+    decision, ranked = outcome.decision, rank(entries, recipe.objective)
+    entry = next((each for each in ranked if decision and each.outcome.version == decision.version), ranked[0])
+    name = f"{entry.name} {OBJECTIVES[recipe.objective].shown(entry.metrics, 'test')}"
+    if decision is None:
+        return name
+    return f"{name}, {'promoted' if decision.promoted else 'challenger' if decision.challenger else 'refused'}"
+
+
 def sample_rows(table: Sequence[Shown]) -> list[list[Shown]]:
     """A few rows that step through prompts and temperatures together. With a form, a row has its raw sample too."""
     rows = {key: list(row) for key, row in groupby(table, lambda shown: (shown.prompt, shown.temperature))}

@@ -88,15 +88,15 @@ class Sheet:
     def best_lines(self, interest: Callable[[slice], float]) -> slice:
         """From one document if any is long enough to fill the space, and otherwise from several in a row."""
         ends = [0, *accumulate(len(document) + self._gap for document in self.documents)]
-        stretches = [(start, end) for start, end in pairwise(ends) if end - start > SHOWN_LETTERS] or [(0, ends[-1])]
-        return max((lines for start, end in stretches for lines in self._choices(start, end)), key=interest)
+        choices = [
+            self._lines(at, end)
+            for start, end in pairwise(ends)
+            for at in range(start, end - self._gap)
+            if end - start > SHOWN_LETTERS and (at == start or self.letters[at - 1] == "\n" != self.letters[at])
+        ]
+        return max(choices or [self._lines(start, ends[-1]) for start in ends[:-1]], key=interest)
 
-    def _choices(self, start: int, end: int) -> list[slice]:
-        breaks = [start, *(at + 1 for at in range(start, end) if self.letters[at] == "\n")]
-        lines = [line for line, at in enumerate(breaks[:-1]) if self.letters[at] != "\n"] or [0]
-        return [_lines(breaks[line : line + SHOWN_LINES + 1]) for line in lines]
-
-
-def _lines(breaks: Sequence[int]) -> slice:
-    start, limit = breaks[0], breaks[0] + SHOWN_LETTERS
-    return slice(start, max((end - 1 for end in breaks[1:] if start + 1 < end <= limit), default=limit))
+    def _lines(self, start: int, end: int) -> slice:
+        end = min(end, start + SHOWN_LETTERS)
+        breaks = [at for at in range(start + 1, end) if self.letters[at] == "\n"][:SHOWN_LINES]
+        return slice(start, breaks[-1] if breaks else end)

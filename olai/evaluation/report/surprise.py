@@ -12,7 +12,7 @@ from olai.evaluation.report.painting import SHADES, Run, Sheet, byte_ends, openi
 from olai.inference.bundle import Bundle
 
 MOST_VARIANTS = 4
-_MOST_CHARACTERS, _FEWEST_CHARACTERS = 1200, 150
+_MOST_CHARACTERS, _FEWEST_CHARACTERS = 2000, 150
 _DENSE_BITS = 3  # a letter
 _WORK = 1_500_000_000  # multiplications in all: larger networks read less text
 
@@ -39,7 +39,8 @@ def surprises(ranked: Sequence[Entry], dataset: Dataset) -> list[Surprise]:
     if not (texts := openings(dataset, "test", characters, each=characters)):
         return []
     sheet = Sheet(texts)
-    shown = sheet.best_lines(lambda lines: len(set(sheet.letters[lines])))
+    # Late lines, if they fill the space: the networks have the most to go on, and a file's imports are past.
+    shown = sheet.best_lines(lambda lines: (lines.stop - lines.start) * (lines.start + 1))
     spent = {entry.name: sheet.lay_out(letter_bits(entry.bundle, sheet.documents))[shown] for entry in chosen}
     step = 1 + all(bits.mean() > _DENSE_BITS for bits in spent.values())
     return [

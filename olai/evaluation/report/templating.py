@@ -31,6 +31,7 @@ def _environment(html: bool) -> Environment:
         "against_baseline": findings.against_baseline,
         "baseline_name": findings.baseline_name,
         "shaped": format,
+        "padded": lambda own_words, width: Markup(format(own_words, width)),  # for a code block; never a user's text
         "thousands": "{:,.0f}".format,
         "duration": _duration,
     }

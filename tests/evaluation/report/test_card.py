@@ -35,7 +35,7 @@ def test_a_card_gives_data_lineage_scores_and_verdict(run):
     assert f"Dataset `{dataset.manifest.name}`: 300 documents" in text
     assert "mixed with an n-gram" in text and "that of toy/1" in text and "**It holds training text.**" in text
     text = card_of(tuned, None, Lineage(parent="toy/7"))
-    assert "Not judged" in text and "started from toy/7" in text and "**It holds no training text" in text
+    assert "Not judged" in text and "started from toy/7" in text and "**It holds no n-gram" in text
     assert "It trained on only under 1%" in text
 
 

@@ -6,7 +6,7 @@ import pytest
 from olai.evaluation.report.chart import ticks
 from olai.evaluation.report.entry import Entry, Point
 from olai.evaluation.report.findings import findings, part_trained
-from olai.evaluation.report.page import page, sample_rows, summary
+from olai.evaluation.report.page import page, run_name, sample_rows, summary
 from olai.evaluation.samples import Shown
 from olai.schemas.outcome import Decision
 from tests.reports import Parsed, marked_up_lines, toy_run
@@ -36,7 +36,15 @@ def test_the_headline_names_the_best_variant_and_its_margin(run, parsed):
     margin = f"{abs(1 - own / counted):.1%} {'better' if own < counted else 'worse'}"
     assert f"mixed leads with {own:.3f} bits per byte, {margin} than the n-gram baseline" in parsed.text("header")
     standings = parsed.text("standings")
-    assert standings.index("mixed version 2") < standings.index("tuned version 1") < standings.index(f"{counted:.3f}")
+    assert standings.index("Version 2") < standings.index("Version 1") < standings.index(f"{counted:.3f}")
+
+
+def test_a_run_is_named_for_the_variant_that_the_gate_judged(run):
+    recipe, outcome, entries, _ = run
+    tuned, mixed = (f"{entry.name} {entry.metrics['test_bits_per_byte']:.3f}" for entry in entries)
+    assert run_name(recipe, outcome, entries) == mixed
+    decision = Decision(model="toy", version=1, promoted=True, champion=1, reason="")
+    assert run_name(recipe, outcome.model_copy(update={"decision": decision}), entries) == f"{tuned}, promoted"
 
 
 def test_a_mixed_variant_says_so(parsed):
