@@ -10,6 +10,7 @@ from olai.inference.bundle import Bundle
 from olai.schemas.bundle import MANIFEST_FILE, BundleManifest
 from olai.schemas.outcome import VariantOutcome
 
+_GATE_WORK = 400  # a unit's gates take as long as so many multiplications, which tells in a narrow, deep network
 _PIECE_CHARACTERS = 4
 _BATCH_GAIN = 8  # windows are read many at a time, which is about this much quicker than one by one
 
@@ -56,4 +57,5 @@ class Entry:
         settings = self.manifest.settings
         steps = max((settings.network.window or 0) // _BATCH_GAIN, 1)
         characters = 1 if settings.tokenizer.kind in ("characters", "letters") else _PIECE_CHARACTERS
-        return self.manifest.parameters * steps // characters
+        gates = _GATE_WORK * (settings.network.units or 0) * settings.network.layers
+        return (self.manifest.parameters + gates) * steps // characters
