@@ -58,6 +58,8 @@ class Training(Frozen):
     """Steps to train for. With the same seed, the weights are the same."""
     passes: float | None = Field(None, gt=0)
     """Passes over the training split."""
+    most_passes: float | None = Field(None, gt=0)
+    """Shortens a time budget that would read a small corpus more often than this."""
     characters: int | None = Field(None, ge=1000)
     """Train on a sample of about this many characters of the training split. Left out, on all of it."""
     batch_size: int = Field(32, ge=1, le=4096)
@@ -68,14 +70,14 @@ class Training(Frozen):
     """Tokens between the starts of windows, when the network has a window."""
     optimizer: Literal["muon", "adam", "rmsprop"] = "muon"
     """`rmsprop` is the reference models' way: Keras's initial weights and a constant rate."""
-    learning_rate: float = Field(0.07, gt=0, le=10)
-    """The peak rate."""
+    learning_rate: float | None = Field(None, gt=0, le=10)
+    """The peak rate. Left out, it is 0.07 and lower for long runs, or 0.001 for `rmsprop`."""
     weight_decay: float | None = Field(None, ge=0, le=10)
-    """Decoupled decay. Left out, it follows the number of passes."""
+    """Decoupled decay. Left out, it follows the rate."""
     clip: float = Field(1.0, gt=0)
     """Largest norm of the gradient."""
     validations: int = Field(10, ge=1, le=10_000)
-    """Times that the network is scored on validation text, sampled and checkpointed."""
+    """Times that the network is scored on validation text, sampled and checkpointed; fewer in a tight time budget."""
     patience: int | None = Field(None, ge=1)
     """Stop after this many validations with no gain."""
     warm_start: str | None = None

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from olai.corpus.dataset import Dataset
+from olai.inference.blas import one_thread
 from olai.inference.network import Carried, Windowed
 from olai.inference.scorer import Scorer
 from olai.inference.stream import Positions, join
@@ -22,8 +23,10 @@ def ranks(scorer: Scorer, texts: Sequence[str]) -> Positions:
     assert isinstance(scorer.predictor, Carried | Windowed), "recipes refuse a mix that is measured by accuracy"
     stream = scorer.tokenizer.symbols(join(map(scorer.tokenizer.encode, texts)))
     found = np.empty(len(stream) - 1, np.intp)
-    for positions, logits in scorer.predictor.sweep(stream, np.zeros_like(stream)):
-        found[positions] = (logits >= np.take_along_axis(logits, stream[positions + 1, None], axis=1)).sum(axis=1) - 1
+    with one_thread():
+        for positions, logits in scorer.predictor.sweep(stream, np.zeros_like(stream)):
+            right = np.take_along_axis(logits, stream[positions + 1, None], axis=1)
+            found[positions] = (logits >= right).sum(axis=1) - 1
     return found[is_example(stream)]
 
 

@@ -11,6 +11,7 @@ from olai.corpus.dataset import Dataset
 from olai.evaluation.baseline import NGRAM_CHARACTERS, count_ngram
 from olai.evaluation.bundling import BUNDLE_FOLDER, training_documents, write_mixed
 from olai.evaluation.scores import held_out
+from olai.inference.blas import one_thread
 from olai.inference.bundle import Bundle
 from olai.inference.mixture import Opinions, opinions, shares
 from olai.inference.stream import Floats, join
@@ -52,6 +53,7 @@ def fit(heard: Opinions) -> Floats:
         gradient = (heard.signs.T @ (weights - joint / mixed)).ravel() + 2 * _PRIOR * flat
         return scale * (_PRIOR * flat @ flat - np.log(mixed, dtype=np.float64).sum()), scale * gradient
 
-    found = minimize(cost, np.zeros(np.prod(shape)), jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS})
+    with one_thread():
+        found = minimize(cost, np.zeros(np.prod(shape)), jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS})
     trust: Floats = found.x.reshape(shape).astype(np.float32)
     return trust

@@ -33,7 +33,7 @@ LEXICON_FILE = "lexicon.json"  # in a bundle with a form only
 
 
 class Bundle:
-    requirements = ("numpy", "pydantic", "regex", "safetensors")
+    requirements = ("numpy", "pydantic", "regex", "safetensors", "threadpoolctl")
 
     def __init__(self, path: Path) -> None:
         self.path = path

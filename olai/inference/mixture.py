@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from olai.inference import cache
+from olai.inference.blas import one_thread
 from olai.inference.network import Carried, Windowed
 from olai.inference.ngram import Ngram
 from olai.inference.stream import Floats, State, softmax
@@ -51,10 +52,11 @@ class Mixture:
 def network_opinion(network: Carried | Windowed, stream: Ids, labels: Ids) -> tuple[Floats, Floats]:
     """For each symbol after the first, its probability and that of the likeliest one."""
     given, top = np.empty((2, len(stream) - 1), np.float32)
-    for positions, logits in network.sweep(stream, labels):
-        distributions = softmax(logits)
-        given[positions] = distributions[np.arange(len(positions)), stream[positions + 1]]
-        top[positions] = distributions.max(axis=1)
+    with one_thread():
+        for positions, logits in network.sweep(stream, labels):
+            distributions = softmax(logits)
+            given[positions] = distributions[np.arange(len(positions)), stream[positions + 1]]
+            top[positions] = distributions.max(axis=1)
     return given, top
 
 

@@ -26,7 +26,10 @@ class Lesson:
     tokenizer: Tokenizer
     labels: tuple[str, ...]
     batches: Lanes | Windows
+    tokens: int
     first_weights: Weights
+    parent_dropout: float
+    """A warm start rereads what its parent read, so it needs at least as much."""
 
     @classmethod
     def prepare(cls, recipe: Recipe, name: str, dataset: Dataset, folder: Path, parent: Bundle | None) -> Self:
@@ -34,7 +37,9 @@ class Lesson:
         if parent:
             variant = _continuing(variant, name, parent)
         sample = training_documents(dataset, variant.training, _VOCABULARY_CHARACTERS)
-        tokenizer = learn((document.text for document in sample), variant.tokenizer, parent and parent.tokenizer)
+        tokenizer = learn(
+            (document.text for document in sample), variant.tokenizer, parent.tokenizer if parent else None
+        )
         labels = _labels(variant, dataset, parent)
         ids = {label: number for number, label in enumerate(labels, 1)}
         documents = ((d.text, ids.get(d.label or "", 0)) for d in training_documents(dataset, variant.training))
@@ -45,8 +50,9 @@ class Lesson:
             batches: Lanes | Windows = Windows(tokens, variant, ends, examples_only=recipe.objective == "accuracy")
         else:
             batches = Lanes(tokens, variant, ends)
-        first = weights.initial(variant, tokens.counts, len(labels), parent and parent.weights)
-        return cls(variant, tokenizer, labels, batches, first)
+        first = weights.initial(variant, tokens.counts, len(labels), parent.weights if parent else None)
+        parent_dropout = parent.manifest.settings.network.dropout if parent else 0
+        return cls(variant, tokenizer, labels, batches, len(tokens), first, parent_dropout or 0)
 
 
 def _continuing(variant: Variant, name: str, parent: Bundle) -> Variant:

@@ -1,8 +1,7 @@
-"""The training loop: calibrate, step, validate, checkpoint, and recover from a loss that is not finite."""
+"""The training loop: step, validate, checkpoint, and recover from a loss that is not finite."""
 
 import itertools
 import math
-import statistics
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,13 +13,12 @@ from olai.inference.stream import Weights
 from olai.schemas.errors import TrainingFailed
 from olai.schemas.progress import Progress, Report
 from olai.training import plan
+from olai.training.calibration import calibrate
 from olai.training.checkpoint import Checkpoint, Standing
 from olai.training.engine import Engine
 from olai.training.lesson import Lesson
 from olai.training.validation import Validation
 
-_CALIBRATION_SHARE = 0.03  # of a time budget
-_LONGEST_CALIBRATION_SECONDS = 5
 _REPORT_SECONDS = 0.25
 _CHECKPOINT_SECONDS = 30  # between validations
 _MOST_SETBACKS = 3
@@ -35,40 +33,23 @@ class Loop:
     def run(self) -> Checkpoint:
         """Train to the end, from the folder's checkpoint if there is one."""
         fresh = self._engine.snapshot()
-        self._time_step(0)  # compiles
+        self._rehearse(0)  # compiles
         checkpoint = Checkpoint.find(self._folder)
         if checkpoint is None or _shapes(checkpoint.snapshot) != _shapes(fresh):
-            checkpoint = Checkpoint(self._calibrate(), fresh, self._lesson.first_weights)
+            checkpoint = Checkpoint(self._begin(), fresh, self._lesson.first_weights)
             checkpoint.save(self._folder)
         while not _finished(checkpoint.standing):
             checkpoint = self._leg(checkpoint)
         return checkpoint
 
-    def _calibrate(self) -> Standing:
-        """Turn the budget into steps. A time budget pays for its calibration and its validations too."""
+    def _begin(self) -> Standing:
         began = time.perf_counter()
-        variant, batches = self._lesson.variant, self._lesson.batches
-        training = variant.training
-        steps = training.steps or math.ceil((training.passes or 0) * batches.steps_per_pass)
-        if not steps:
-            budget = training.seconds or plan.DEFAULT_SECONDS
-            until = began + min(_CALIBRATION_SHARE * budget, _LONGEST_CALIBRATION_SECONDS)
-            timings: list[float] = []
-            while len(timings) < 3 or time.perf_counter() < until:
-                timings.append(self._time_step(len(timings)))
-            stepped = time.perf_counter()
-            self._validate(self._lesson.first_weights)
-            now = time.perf_counter()
-            left = budget - (now - began) - training.validations * (now - stepped)
-            steps = max(int(max(left, budget / 2) / statistics.fmean(sorted(timings)[:-1])), 1)
-        return Standing(
-            settings=plan.settled(variant, steps, batches.steps_per_pass), seconds=time.perf_counter() - began
-        )
+        settings = calibrate(self._lesson, self._rehearse, lambda: self._validate(self._lesson.first_weights))
+        return Standing(settings=settings, seconds=time.perf_counter() - began)
 
-    def _time_step(self, step: int) -> float:
-        began = time.perf_counter()
+    def _rehearse(self, step: int) -> None:
+        """A step whose effects the next `restore` undoes."""
         self._engine.step(self._lesson.batches(step), step, cold=True, rate=0, dropout=0, decay=0)
-        return time.perf_counter() - began
 
     def _leg(self, last: Checkpoint) -> Checkpoint:
         """From one checkpoint to the next."""

@@ -1,21 +1,23 @@
-"""The choices that a recipe may leave open: size, step count and regularisation, and the rate at each step."""
+"""The choices that a recipe may leave open: size, rate and regularisation, and the rate at each step."""
 
 import math
 
-from olai.schemas.variant import Training, Variant
+from olai.schemas.variant import Network, Training, Variant
 
 DEFAULT_SECONDS = 60.0
-_NOMINAL_FLOPS = 1e11  # sizes must not depend on the machine, so they assume this much useful work a second
+_NOMINAL_FLOPS = 1.2e11  # sizes must not depend on the machine, so they assume this much useful work a second
 _UNITS = (32, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
-_TOKENS_PER_PARAMETER = 12
+_READ_PER_PARAMETER = 12  # tokens that a budget must read
+_PARAMETERS_PER_TOKEN = 3  # the most that a corpus can fill
+_RATE, _RATE_STEPS = 0.07, 1500  # the best peak rate for runs of up to this many steps
+_RATE_OVER_DECAY = 4.7  # this ratio sets the size that weights settle at
 _WARM_UP_STEPS = 10
 _DECAY_SHARE = 0.7
 
 
 def changed(variant: Variant, **sections: dict[str, object]) -> Variant:
-    return variant.model_copy(
-        update={name: getattr(variant, name).model_copy(update=keys) for name, keys in sections.items()}
-    )
+    changes = {name: getattr(variant, name).model_copy(update=keys) for name, keys in sections.items()}
+    return variant.model_copy(update=changes)
 
 
 def sized(variant: Variant, tokens: int, symbols: int) -> Variant:
@@ -23,32 +25,45 @@ def sized(variant: Variant, tokens: int, symbols: int) -> Variant:
     network, training = variant.network, variant.training
 
     def fits(units: int) -> bool:
-        parameters = units * (4 * units * (2 * network.layers - 1) + symbols)
+        recurrent = _recurrent_parameters(network, units)
         if training.steps or training.passes:
             read = (training.steps or 0) * training.batch_size * training.unroll + (training.passes or 0) * tokens
         else:
-            read = (training.seconds or DEFAULT_SECONDS) * _NOMINAL_FLOPS / (6 * parameters)
-        return read >= _TOKENS_PER_PARAMETER * parameters and 4 * units**2 <= 4 * tokens
+            read = (training.seconds or DEFAULT_SECONDS) * _NOMINAL_FLOPS / (6 * (recurrent + units * symbols))
+        return recurrent <= min(read / _READ_PER_PARAMETER, _PARAMETERS_PER_TOKEN * tokens)
 
     return changed(variant, network={"units": network.units or max(filter(fits, _UNITS), default=_UNITS[0])})
 
 
-def settled(variant: Variant, steps: int, steps_per_pass: int) -> Variant:
-    """The variant with its budget in steps, and regularised by how often it will read the same text."""
-    doublings = max(math.log2(steps / steps_per_pass) - 1, 0)
-    dropout, decay = variant.network.dropout, variant.training.weight_decay
-    if variant.training.optimizer == "rmsprop":
-        dropout, decay = dropout or 0.0, decay or 0.0
+def settled(variant: Variant, steps: int, passes: float, parameters_per_token: float, least_dropout: float) -> Variant:
+    """The variant with its budget in steps. Dropout grows with the rereading of text and the room to memorise it."""
+    training = variant.training
+    if training.optimizer == "rmsprop":
+        peak, decay, dropout = training.learning_rate or 0.001, 0.0, 0.0
+    else:
+        peak = training.learning_rate or round(_RATE * min(_RATE_STEPS / steps, 1) ** (1 / 3), 4)
+        decay = round(peak / _RATE_OVER_DECAY, 4)
+        dropout = 0.07 * math.log2(passes / 2) * parameters_per_token**0.25
+        dropout = round(min(max(dropout, least_dropout), 0.55), 2)
+    budget = {"steps": steps, "seconds": None, "passes": None}
     return changed(
         variant,
-        network={"dropout": round(min(0.06 * doublings, 0.5), 3) if dropout is None else dropout},
-        training={"steps": steps, "seconds": None, "passes": None, "weight_decay": 0.015 if decay is None else decay},
+        network={"dropout": _given(variant.network.dropout, dropout)},
+        training={**budget, "learning_rate": peak, "weight_decay": _given(training.weight_decay, decay)},
     )
 
 
 def rate(training: Training, step: int) -> float:
     """A short warm-up, a plateau, then a straight line to zero."""
-    assert training.steps is not None
+    assert training.steps and training.learning_rate
     if training.optimizer == "rmsprop":
         return training.learning_rate
     return training.learning_rate * min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / training.steps) / _DECAY_SHARE)
+
+
+def _recurrent_parameters(network: Network, units: int) -> int:
+    return 4 * units**2 * (2 * network.layers - 1)
+
+
+def _given(value: float | None, otherwise: float) -> float:
+    return otherwise if value is None else value

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from olai.corpus.dataset import Dataset
 from olai.evaluation import scores
+from olai.inference.blas import one_thread
+from olai.inference.job import Author, Job
+from olai.inference.memory import Memory
 from olai.inference.network import Carried, Windowed, network_of
+from olai.inference.sampler import Batch
 from olai.inference.scorer import Scorer
 from olai.inference.stream import Weights
 from olai.schemas.recipe import Recipe
-from olai.text.tokenizer import BOUNDARY
+from olai.schemas.sampling import Request
 from olai.training.lesson import Lesson
 
 _CHARACTERS = 30_000  # of the validation split, for picking checkpoints
@@ -39,16 +41,9 @@ class Validator:
         return Validation(scores.loss(metrics, self._recipe.objective), metrics, (self._sample(network),))
 
     def _sample(self, network: Carried | Windowed) -> str:
-        """The same prompt and noise each time, so that only the learning shows."""
-        sampling, tokenizer = self._recipe.sampling, self._lesson.tokenizer
-        prompt = sampling.prompts[0] if sampling.prompts else ""
-        state, random = network.start(np.zeros(1, np.int32)), np.random.default_rng(0)
-        for symbol in [BOUNDARY, *tokenizer.symbols(tokenizer.encode(prompt))]:
-            logits = network.step(state, np.array([symbol], np.int32))
-        drawn = []
-        for _ in range(_SAMPLE_TOKENS):
-            drawn.append((logits + sampling.temperature * random.gumbel(size=logits.shape)).argmax(axis=1))
-            if drawn[-1] == BOUNDARY:
-                break
-            logits = network.step(state, drawn[-1])
-        return prompt + tokenizer.decode(np.concatenate(drawn))
+        """The same prompt and seed each time, so that only the learning shows."""
+        sampling = self._recipe.sampling
+        author = Author(self._lesson.tokenizer, network, Memory.of([]), None, sampling, self._ends)
+        request = Request(prompt=next(iter(sampling.prompts), ""), length=_SAMPLE_TOKENS, seed=0, raw=True)
+        with one_thread():
+            return Batch(author).run(Job(author, request, label=0))[0].text
