@@ -10,7 +10,6 @@ from prefect.states import Completed
 from olai.flows.runners import InTurn
 from olai.schemas.outcome import DatasetReference, Outcome, Plan, RunReference
 from olai.schemas.recipe import Recipe
-from olai.schemas.versions import Version
 from olai.tasks import planning
 from olai.tasks.attendance import attending
 from olai.tasks.datasets import ingest
@@ -34,17 +33,18 @@ def carry_out(recipe: Recipe, dataset: DatasetReference, plan: Plan, drift: dict
     chains = _submit(plan, run, measure_baseline(recipe, dataset, run)) if run else {}
     versions, failures = gather(plan, chains)
     variants = compare(plan, versions)
-    outcome = sum_up(recipe, dataset, plan, variants, failures, promote_best(recipe, variants), drift)
+    decision = None if plan.settled else promote_best(recipe, variants)
+    outcome = sum_up(recipe, dataset, plan, variants, failures, decision, drift)
     return publish(outcome, run) if run else outcome
 
 
 def _submit(plan: Plan, run: RunReference, baseline: dict[str, float]) -> dict[str, list[PrefectFuture[Any]]]:
     """The tasks of each unfinished variant, the one that gives its version last."""
     chains: dict[str, list[PrefectFuture[Any]]] = {}
-    versions: dict[str, Version | PrefectFuture[Version] | None] = {job.variant: job.finished for job in plan.jobs}
-    for job in plan.pending:
+    versions: dict[str, Any] = {job.variant: job.finished for job in plan.jobs}
+    for job in plan.pending:  # Prefect hands a task a future's result, which its types do not say
         partner = job.recipe.variants[job.variant].mix
-        stored = mix.submit(job, run, versions[partner.of]) if partner else train.submit(job, run)
+        stored: Any = mix.submit(job, run, versions[partner.of]) if partner else train.submit(job, run)
         metrics = evaluate.submit(job, stored, baseline)
         versions[job.variant] = version = register.submit(job, stored, metrics)
         chains[job.variant] = [*chains.get(partner.of if partner else "", []), stored, metrics, version]

@@ -36,11 +36,14 @@ def tasks_at_once() -> int:
 class InTurn(TaskRunner[PrefectConcurrentFuture[Any]]):
     """Runs each task as it is submitted. A training uses every core, and only the main thread hears Ctrl-C."""
 
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+
     def duplicate(self) -> Any:
         """Prefect calls this as each flow run starts, which is when the choice must be made."""
         return choose_task_runner()
 
-    def submit(  # type: ignore[override]
+    def submit(
         self,
         task: Task[..., Any],
         parameters: dict[str, Any],

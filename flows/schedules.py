@@ -58,7 +58,8 @@ def add(
     name: str | None = None,
 ) -> Schedule:
     """It replaces any schedule that the model has."""
-    parameters = _parameters(recipe, sources, settings, name) | {"variants": list(variants)}
+    parameters = _parameters(recipe, sources, settings, name)
+    parameters["variants"] = list(variants)
     with get_client(sync_client=True) as client:
         with suppress(ObjectAlreadyExists):
             template = ProcessWorker.get_default_base_job_template()

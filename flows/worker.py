@@ -3,6 +3,7 @@
 import uuid
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import anyio
 import httpx
@@ -29,8 +30,9 @@ LONGEST_SILENCE = timedelta(minutes=15)  # five of a flow run's heartbeats
 
 def work(health_port: int | None = None) -> None:
     """Until interrupted. Call it within `prefect_api`."""
-    changes = {settings.PREFECT_WORKER_QUERY_SECONDS: POLL_SECONDS, settings.PREFECT_WORKER_WEBSERVER_HOST: HOST}
-    changes |= {settings.PREFECT_WORKER_WEBSERVER_PORT: health_port} if health_port else {}
+    changes: dict[Any, object] = {"worker.query_seconds": POLL_SECONDS}
+    if health_port:
+        changes |= {"worker.webserver.host": HOST, "worker.webserver.port": health_port}
     folder = Home.open().workers
     for name in claims.abandoned(folder):
         claims.forget(folder, name)
@@ -77,10 +79,10 @@ def _why_lost(client: SyncPrefectClient, run: FlowRun) -> str | None:
     age = datetime.now(UTC) - run.state.timestamp
     if run.state.is_pending():
         return "Its worker stopped before it could start." if age > LONGEST_START else None
-    return "Nothing has been heard of it for too long." if age > LONGEST_SILENCE and _is_silent(client, run) else None
+    return "Nothing has been heard of it for too long." if age > LONGEST_SILENCE and is_silent(client, run) else None
 
 
-def _is_silent(client: SyncPrefectClient, run: FlowRun) -> bool:
+def is_silent(client: SyncPrefectClient, run: FlowRun) -> bool:
     recent = {
         "occurred": {"since": (datetime.now(UTC) - LONGEST_SILENCE).isoformat()},
         "any_resource": {"id": [f"prefect.flow-run.{run.id}"]},

@@ -66,7 +66,7 @@ def find_version(model: RegisteredModel, number: int | None) -> Version | None:
 
 def find_champion(name: str) -> Version | None:
     model = find_model(name)
-    return model and find_version(model, model.champion)
+    return find_version(model, model.champion) if model else None
 
 
 def resolve(model: str) -> Version:

@@ -6,18 +6,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.store.entities.paged_list import PagedList
 from requests import HTTPError, RequestException
 from sqlalchemy.exc import OperationalError
 
-from olai.registry.moving import follow_move
+from olai.registry.embedded import prepare
 from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown
 from olai.stack.environment import shared_mlflow_uri
-from olai.stack.home import Home, sqlite_uri
+from olai.stack.home import Home
 
 Item = TypeVar("Item")
 
@@ -38,7 +37,7 @@ def is_remote() -> bool:
 
 @contextmanager
 def connect() -> Iterator[MlflowClient]:
-    """A client. Whatever says that MLflow is away comes out of the block as `ServiceDown`."""
+    """A client. MLflow's absence comes out of the block as `ServiceDown`, and its refusals as `OlaiError`."""
     uri = tracking_uri()
     try:
         yield _client(uri)
@@ -48,7 +47,8 @@ def connect() -> Iterator[MlflowClient]:
             refusal = f"MLflow at {uri} refused access. Check MLFLOW_TRACKING_URI and the credentials that go with it."
             raise OlaiError(SECRETS_OF_A_URL.sub("", refusal)) from None
         if status < 500 and status != 429:
-            raise
+            advice = "If something was deleted in the MLflow UI, restore it, or train again with --rerun."
+            raise OlaiError(SECRETS_OF_A_URL.sub("", f"MLflow refused a request: {_cause(error)}. {advice}")) from None
         # The cause is dropped, as Prefect would log it, password and all.
         message = f"MLflow at {uri} is not answering properly: {_cause(error)}. Try again when it is back."
         raise ServiceDown(SECRETS_OF_A_URL.sub("", message)) from None
@@ -84,7 +84,7 @@ def _client(uri: str) -> MlflowClient:
     with _opening:
         if uri not in _clients:
             if not shared_mlflow_uri():
-                _prepare(Home.open())
+                prepare(Home.open())
             _clients[uri] = _open(uri)
         return _clients[uri]
 
@@ -98,17 +98,3 @@ def _open(uri: str) -> MlflowClient:
         problem = f"MLFLOW_TRACKING_URI is {uri}, which MLflow cannot use ({_cause(error)})."
         advice = "Give a server's address, such as http://127.0.0.1:5000, or unset it."
         raise OlaiError(SECRETS_OF_A_URL.sub("", f"{problem} {advice}")) from None
-
-
-def _prepare(home: Home) -> None:
-    """Build a new store aside and publish it by rename: MLflow's migrations survive neither a rival nor a kill."""
-    with FileLock(home.locks / "mlflow.lock"):
-        if not home.database.exists():
-            from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-            for leftover in home.mlflow.glob("new.db*"):
-                leftover.unlink()
-            draft = home.mlflow / "new.db"
-            SqlAlchemyStore(sqlite_uri(draft), home.artifacts.as_uri()).engine.dispose()
-            draft.rename(home.database)
-        follow_move(home)

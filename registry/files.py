@@ -3,6 +3,7 @@
 import hashlib
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
@@ -86,7 +87,11 @@ def fetch_checkpoint(run_id: str, folder: Path) -> None:
 def drop_checkpoint(run_id: str) -> None:
     if is_remote():
         with connect():
-            get_artifact_repository(artifact_uri(run_id), tracking_uri()).delete_artifacts("checkpoint")
+            _repository(artifact_uri(run_id)).delete_artifacts("checkpoint")
+
+
+def _repository(uri: str) -> Any:
+    return get_artifact_repository(uri, tracking_uri())
 
 
 def _dataset_run(name: str) -> str | None:
@@ -95,8 +100,8 @@ def _dataset_run(name: str) -> str | None:
 
 
 def _bundle_at(model_uri: str, owner: str) -> Path:
-    if is_local_uri(model_uri, is_tracking_or_registry_uri=False):
-        folder = Path(local_file_uri_to_path(model_uri)) / BUNDLE_FOLDER
+    if is_local_uri(model_uri, is_tracking_or_registry_uri=False):  # type: ignore[no-untyped-call]
+        folder = Path(local_file_uri_to_path(model_uri)) / BUNDLE_FOLDER  # type: ignore[no-untyped-call]
     elif not (folder := cached_bundle(model_uri)).exists():
         _download(model_uri, BUNDLE_FOLDER, folder)
     if not folder.is_dir():
@@ -107,7 +112,7 @@ def _bundle_at(model_uri: str, owner: str) -> Path:
 def _download(root_uri: str, artifact: str, target: Path, within: str = "") -> None:
     """Publish an artifact folder, or one file within it, as `target`, if there is one."""
     with connect(), tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as partial:
-        repository = get_artifact_repository(root_uri, tracking_uri())
+        repository = _repository(root_uri)
         if not repository.list_artifacts(artifact):
             return
         fetched = Path(repository.download_artifacts(artifact, partial)) / within

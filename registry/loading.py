@@ -7,7 +7,7 @@ from typing import Any
 
 from olai.inference.bundle import Bundle
 from olai.inference.completion import Completion
-from olai.inference.sampler import Sample
+from olai.inference.job import Sample
 from olai.inference.scorer import Score
 from olai.schemas.bundle import MANIFEST_FILE
 from olai.schemas.errors import BadBundle, UnknownVersion

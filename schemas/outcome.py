@@ -38,6 +38,8 @@ class Plan(Frozen):
     """The chosen variants and the networks that they mix, each network before its mixes."""
     interrupted: bool = False
     """The same request has an MLflow run that did not finish."""
+    settled: bool = False
+    """An earlier run has finished this very request, gate and all, and left nothing to do."""
 
     @property
     def pending(self) -> list[Job]:

@@ -32,7 +32,9 @@ def plan(
     statuses = runs.statuses(recipe.name, request)
     if refresh and not rerun and planner.versions and "FINISHED" in statuses:
         jobs = [job for job in jobs if job.finished]
-    return Plan(request=request, chosen=tuple(chosen), jobs=tuple(jobs), interrupted=bool(statuses - {"FINISHED"}))
+    interrupted = bool(statuses - {"FINISHED"})
+    settled = statuses == {"FINISHED"} and all(job.finished for job in jobs)
+    return Plan(request=request, chosen=tuple(chosen), jobs=tuple(jobs), interrupted=interrupted, settled=settled)
 
 
 def digest(*parts: Any) -> str:

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-from prefect import Task
+from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import State
 
 from olai.schemas.faults import ServiceDown
 from olai.tasks.watching import tell

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from prefect import get_client
+from prefect import State, get_client
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.runtime import deployment, flow_run
 from prefect.states import Cancelled
@@ -41,7 +41,7 @@ def absorb_missed_runs() -> None:
         "expected_start_time": {"before_": datetime.now(UTC)},
         "tags": {"all_": ["auto-scheduled"]},  # one that a person started may have other parameters
     }
-    state = Cancelled(name="Missed", message=f"Run {flow_run.id} has done its work.")
+    state: State[None] = Cancelled(name="Missed", message=f"Run {flow_run.id} has done its work.")
     with get_client(sync_client=True) as client:
         while missed := client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(due)):
             for run in missed:

@@ -1,11 +1,8 @@
 """`olai generate`, `complete` and `score`: using one version."""
 
-import io
-import sys
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -13,7 +10,7 @@ from typer import Argument, Option
 import olai
 from olai.cli.options import Json, Model
 from olai.cli.output import note, print_json, print_table, say
-from olai.schemas.errors import BadRequest, BadSource
+from olai.cli.textfile import read_text
 
 if TYPE_CHECKING:
     from olai.inference.completion import Candidate
@@ -33,7 +30,7 @@ def generate(
     seed: Annotated[int | None, Option(help="The same seed gives the same samples.")] = None,
     label: Annotated[str | None, Option(help="For a one-to-many variant: a chapter or a package.")] = None,
     stop: Annotated[list[str] | None, Option(help="End a sample before this text. Repeatable.")] = None,
-    raw: Annotated[bool, Option("--raw", help="Do not keep to the recipe's form, such as metre.")] = False,
+    raw: Annotated[bool, Option("--raw", help="Turn off the form, the copy check and loop control.")] = False,
     as_json: Json = False,
 ) -> None:
     """Write samples."""
@@ -73,7 +70,7 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Measure how well a model predicts a text, as it is written."""
-    text = _read(file)
+    text = read_text(file, MAX_SCORED_BYTES)
     loaded = olai.load(model)
     found = loaded.score(text)
     if as_json:
@@ -96,22 +93,3 @@ def _print_candidates(heading: str, candidates: Sequence["Candidate"]) -> None:
     spelled = str.maketrans({" ": "␣", "\n": "⏎", "\t": "⇥"})
     rows = [[each.text.translate(spelled) or "(end)", f"{each.probability:.1%}"] for each in candidates]
     print_table([heading, ">probability"], rows)
-
-
-def _read(file: str) -> str:
-    """Decoded as a source would be, so that a byte-order mark or CRLF changes nothing."""
-    from olai.corpus.decoding import decode
-    from olai.corpus.members import Member
-    from olai.corpus.reading import Notes
-
-    try:
-        with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
-            data = stream.read(MAX_SCORED_BYTES + 1)
-    except OSError as error:
-        raise BadRequest(f"{file} cannot be read: {error.strerror}. Give a text file.") from None
-    if len(data) > MAX_SCORED_BYTES:
-        raise BadRequest(f"{file} is over {MAX_SCORED_BYTES // 10**6} MB, the most that is scored. Give a part of it.")
-    try:
-        return "".join(decode(Member(file, io.BytesIO(data), True, lambda _: None), None, Notes()))
-    except BadSource as error:  # whose advice is about corpora
-        raise BadRequest(f"{str(error).partition('. ')[0]}. Give a file of plain text in UTF-8.") from None

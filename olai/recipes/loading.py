@@ -11,8 +11,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from olai.corpus.addresses import file_name
 from olai.recipes.mistakes import explain, suggestion
 from olai.recipes.overrides import Table, apply_setting, as_setting
+from olai.schemas.corpus import URL
 from olai.schemas.errors import BadRecipe
 from olai.schemas.recipe import Recipe
 
@@ -125,7 +127,6 @@ def model_name_for(source: str) -> str:
     """The last part of a source that is no pattern, without its extensions: `/data/My Poems.tar.gz` is `My-Poems`."""
     import regex  # its \w keeps the vowel signs of Indic names
 
-    address = re.split(r"[?#]", source)[0] if SCHEME.match(source) else source
-    parts = [part for part in Path(address).resolve().parts if "*" not in part and "@" not in part]
+    parts = [file_name(source)] if URL.match(source) else [p for p in Path(source).resolve().parts if "*" not in p]
     stem = parts[-1].lstrip(".").split(".")[0]
     return regex.sub(r"[^\w-]+", "-", stem).strip("-")[:64] or "corpus"

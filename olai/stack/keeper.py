@@ -47,6 +47,10 @@ class Post:
         return self.path / "port"
 
     @property
+    def pid_file(self) -> Path:
+        return self.path / "pid"
+
+    @property
     def failure_file(self) -> Path:
         """Exists from when the service ends by itself until it is started again."""
         return self.path / "failed"
@@ -78,11 +82,11 @@ class Family:
                 with suppress(psutil.Error):
                     getattr(process, ending)()
             deadline = time.monotonic() + seconds
-            while (processes := [each for each in processes if _is_alive(each)]) and time.monotonic() < deadline:
+            while (processes := [each for each in processes if is_alive(each)]) and time.monotonic() < deadline:
                 time.sleep(POLL_SECONDS / 4)
 
 
-def _is_alive(process: psutil.Process) -> bool:
+def is_alive(process: psutil.Process) -> bool:
     try:
         return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
     except psutil.Error:

@@ -12,11 +12,14 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from threading import Thread
+
+import psutil
 
 from olai.schemas.faults import ServiceDown
 from olai.stack import claims
 from olai.stack.home import Home
-from olai.stack.keeper import GRACE_SECONDS, POLL_SECONDS, Post
+from olai.stack.keeper import GRACE_SECONDS, POLL_SECONDS, Post, is_alive
 
 HOST = "127.0.0.1"
 START_SECONDS = 180
@@ -49,14 +52,14 @@ class Running:
 
     def wait_until_ready(self) -> None:
         post, deadline = _post(self.service, self.home), time.monotonic() + START_SECONDS
-        while not self._answers():
+        while not self.answers():
             if post.failure_file.exists() or not post.is_kept or time.monotonic() > deadline:
                 log = log_file(self.service, self.home)
                 last_line = (log.read_text("utf-8", "replace").strip() or "no output").splitlines()[-1]
                 raise ServiceDown(f"The local {self.service.name} server did not start ({last_line}). See {log}.")
             time.sleep(POLL_SECONDS)
 
-    def _answers(self) -> bool:
+    def answers(self) -> bool:
         if self.service.health_path is None:
             return True
         with suppress(OSError, HTTPException), closing(HTTPConnection(HOST, self.port, timeout=5)) as connection:
@@ -122,6 +125,8 @@ def _start(service: Service, home: Home, port: int) -> Running:
             stderr=subprocess.STDOUT,
             start_new_session=os.name == "posix",  # it must outlast Ctrl-C, to record the interruption
         )
+    post.pid_file.write_text(str(keeper.pid))
+    Thread(target=keeper.wait, daemon=True).start()  # or a long-lived caller would collect zombies
     while not post.is_kept and keeper.poll() is None:
         time.sleep(POLL_SECONDS / 4)
     return Running(service, home, port)
@@ -130,5 +135,7 @@ def _start(service: Service, home: Home, port: int) -> Running:
 def _leave(post: Post, user: str) -> None:
     claims.forget(post.users, user)
     deadline = time.monotonic() + 2 * GRACE_SECONDS
-    while post.is_kept and not claims.living(post.users) and time.monotonic() < deadline:
-        time.sleep(POLL_SECONDS / 4)
+    with suppress(psutil.Error, OSError, ValueError):
+        keeper = psutil.Process(int(post.pid_file.read_text()))
+        while is_alive(keeper) and not claims.living(post.users) and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS / 4)

@@ -15,11 +15,11 @@ class Watcher:
         """Something that should stay on the screen."""
 
 
-_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_watcher: ContextVar[Watcher] = ContextVar("watcher")
 
 
 def current_watcher() -> Watcher:
-    return _watcher.get() or Watcher()
+    return _watcher.get(Watcher())
 
 
 @contextmanager

@@ -31,7 +31,7 @@ def announce(event: str, model: str, reason: str, version: int | None = None) ->
         logging.getLogger("prefect.olai").warning(warning)
 
 
-def _post(url: str, message: dict[str, object]) -> str | None:
+def _post(url: str, message: dict[str, str | int | None]) -> str | None:
     """What went wrong, in words that hold no part of the URL."""
     problem = None
     for delay in DELAYS_SECONDS:

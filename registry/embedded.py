@@ -1,0 +1,66 @@
+"""Making the embedded store fit to open: new, written by an older MLflow, or moved.
+
+MLflow's migrations survive neither a rival nor a kill, so they run under a lock and on a copy.
+"""
+
+import sqlite3
+import zlib
+from contextlib import closing
+from pathlib import Path
+
+import mlflow
+from filelock import FileLock
+
+from olai.registry.moving import follow_move
+from olai.schemas.errors import OlaiError
+from olai.stack.home import Home, sqlite_uri
+
+RELEASE = zlib.crc32(mlflow.__version__.encode()) >> 1  # fits SQLite's `user_version`
+
+
+def prepare(home: Home) -> None:
+    with FileLock(home.locks / "mlflow.lock"):
+        try:
+            if _ask(home.database, "PRAGMA user_version") != RELEASE:
+                _migrate(home.database)
+            follow_move(home)
+        except sqlite3.OperationalError as error:
+            raise OSError(f"{home.database} cannot be used: {error}.") from None
+        except sqlite3.DatabaseError as error:
+            raise OlaiError(f"{home.database} is damaged: {error}. Restore it from a backup.") from None
+
+
+def _migrate(database: Path) -> None:
+    from alembic.util import CommandError
+    from mlflow.db import upgrade
+
+    for leftover in database.parent.glob("draft.db*"):
+        leftover.unlink()
+    draft = database.with_name("draft.db")
+    _copy(database, draft)
+    try:
+        upgrade.main([sqlite_uri(draft)], standalone_mode=False)
+    except CommandError:
+        problem = f"{database} was written by a newer MLflow than this one, {mlflow.__version__}."
+        raise OlaiError(f"{problem} Upgrade MLflow.") from None
+    if _revision(draft) != _revision(database):  # or else the copy could only undo what others wrote meanwhile
+        _copy(draft, database)
+    _ask(database, f"PRAGMA user_version = {RELEASE}")
+    draft.unlink()
+
+
+def _revision(database: Path) -> object:
+    is_made = _ask(database, "SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'")
+    return is_made and _ask(database, "SELECT version_num FROM alembic_version")
+
+
+def _ask(database: Path, statement: str) -> object:
+    with closing(sqlite3.connect(database, timeout=60)) as connection:
+        row = connection.execute(statement).fetchone()
+    return row and row[0]
+
+
+def _copy(source: Path, target: Path) -> None:
+    """In one transaction, so that other processes see the old contents or the new."""
+    with closing(sqlite3.connect(source, timeout=60)) as old, closing(sqlite3.connect(target, timeout=60)) as new:
+        old.backup(new)
