@@ -7,8 +7,11 @@ import subprocess
 import sys
 import time
 import uuid
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
+import psutil
 import pytest
 
 from olai.stack import environment, servers
@@ -108,6 +111,36 @@ def mlflow_server(home, shared_mlflow, monkeypatch):
     """The session's MLflow server in place of the home's store. Its models stay, so give yours a `unique` name."""
     monkeypatch.setenv("MLFLOW_TRACKING_URI", shared_mlflow.url)
     return shared_mlflow
+
+
+class _Hook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.server.messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.send_response(self.server.statuses.pop(0) if self.server.statuses else 204)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    """A server at `OLAI_WEBHOOK_URL`, which keeps its `messages` and answers with `statuses` first."""
+    with HTTPServer(("127.0.0.1", 0), _Hook) as server:
+        server.messages, server.statuses = [], []
+        monkeypatch.setenv("OLAI_WEBHOOK_URL", f"http://127.0.0.1:{server.server_port}/s3cret")
+        Thread(target=server.serve_forever, args=[0.02]).start()
+        yield server
+        server.shutdown()
+
+
+def processes_of(home):
+    """The services that were started for this home, and their children."""
+    found = psutil.process_iter(["cwd"])
+    keepers = [each for each in found if (each.info["cwd"] or "").startswith(f"{home.locks}{os.sep}")]
+    with suppress(psutil.Error):
+        return list({process for keeper in keepers for process in (keeper, *keeper.children(recursive=True))})
+    return keepers
 
 
 def unique(stem="toy"):

@@ -1,0 +1,90 @@
+import json
+import shutil
+
+import pytest
+from prefect.client.schemas.filters import ArtifactFilter
+
+import olai
+from olai.registry import ledger, runs
+from olai.registry.catalog import get_model, resolve
+from olai.schemas.errors import BadBundle
+from olai.schemas.outcome import VariantOutcome
+from olai.tasks import promotion
+from olai.tasks.notices import slug
+from tests.stack_fixtures import register
+from tests.toys import toy_bundle
+
+
+@pytest.fixture
+def model(project, home):
+    """A model whose version 1, the champion, is poor; 2 is far better; and 3 is a copy of 2."""
+    project.crown_a_weakling(home)
+    better = toy_bundle(home.path, olai.load_recipe(project.recipe), "mixed")
+    return [register(better), register(better)][0].name
+
+
+def after_a_run(project, number, settings=()):
+    """What the gate does at the end of a run whose best variant is this version."""
+    figures = dict.fromkeys(("parameters", "train_seconds", "tokens_per_second", "coverage"), 1)
+    metrics = {"validation_bits_per_byte": 1}
+    best = VariantOutcome(name="mixed", version=number, run_id="", metrics=metrics, skipped=False, **figures)
+    return promotion.promote_best.fn(olai.load_recipe(project.recipe, settings=settings), [best])
+
+
+def test_only_a_better_version_is_promoted_and_each_verdict_is_recorded(model, prefect, webhook):
+    decisions = [olai.promote(f"{model}/{number}") for number in (2, 3, 1, 2)]
+    assert [(each.promoted, each.champion) for each in decisions] == [(True, 2), (False, 2), (False, 2), (False, 2)]
+    assert [resolve(f"{model}/{number}").tags["gate"] for number in (1, 2, 3)] == ["refused", "passed", "refused"]
+    tags = resolve(model).tags
+    assert (tags["gate_reason"], json.loads(tags["gate_figures"])["gain"] > 0) == (decisions[0].reason, True)
+    verdicts = ArtifactFilter.model_validate({"key": {"any_": [slug("gate", model)]}})
+    assert len(prefect.read_artifacts(artifact_filter=verdicts)) == 4
+    assert [(message["event"], message["version"]) for message in webhook.messages] == [("promoted", 2)]
+
+
+def test_force_overrides_the_gate_on_the_record(model):
+    olai.promote(f"{model}/2")
+    assert olai.promote(f"{model}/1", force=True).champion == 1
+    move = ledger.read_history(model).moves[-1]
+    assert (move.action, resolve(model).tags["gate"]) == ("forced", "forced")
+    assert move.reason.startswith("Forced, against the gate")
+
+
+def test_not_even_force_promotes_a_version_that_does_not_load(model, home):
+    (weights,) = home.artifacts.glob(f"*/{resolve(f'{model}/2').run_id}/**/network.safetensors")
+    weights.write_bytes(weights.read_bytes()[:100])
+    with pytest.raises(BadBundle):
+        olai.promote(f"{model}/2", force=True)
+    assert get_model(model).champion == 1
+
+
+def test_without_its_dataset_a_version_is_refused(model, home):
+    shutil.rmtree(home.datasets)
+    decision = olai.promote(f"{model}/2")
+    assert (decision.promoted, "is gone" in decision.reason) == (False, True)
+
+
+def test_a_run_does_not_put_back_what_was_rolled_back_but_a_person_may(project, model):
+    assert after_a_run(project, 2).promoted
+    assert olai.rollback(model).champion == 1
+    assert (after_a_run(project, 2), get_model(model).champion) == (None, 1)
+    assert olai.promote(f"{model}/2").promoted
+
+
+def test_under_manual_promotion_the_winner_waits_as_challenger(project, model):
+    manual = ["gate.promotion=manual"]
+    assert after_a_run(project, 2, manual).challenger
+    assert (get_model(model).aliases, after_a_run(project, 2, manual)) == ({"champion": 1, "challenger": 2}, None)
+    assert olai.promote(f"{model}@challenger").promoted
+    assert get_model(model).aliases == {"champion": 2}
+
+
+def test_a_candidate_that_is_overtaken_is_judged_again_against_the_new_champion(model, monkeypatch):
+    def read_while_another_is_promoted(run_id, real=runs.read_metrics):
+        if get_model(model).champion == 1:
+            ledger.move_champion(ledger.settled_history(model), "promoted", 2, "Better than 1.")
+        return real(run_id)
+
+    monkeypatch.setattr(runs, "read_metrics", read_while_another_is_promoted)
+    decision = olai.promote(f"{model}/3")
+    assert (decision.promoted, decision.champion, resolve(f"{model}/3").tags["gate"]) == (False, 2, "refused")

@@ -1,0 +1,99 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from prefect.blocks.system import Secret
+from prefect.flow_engine import run_flow
+from prefect.states import Pending, Running, Scheduled
+
+from olai.flows import schedules, worker
+from olai.flows.retraining import retrain
+from olai.schemas.errors import BadSource, OlaiError
+from olai.tasks.secrets import reveal
+from tests.stack_fixtures import eventually
+
+DAILY = "0 3 * * *"
+
+
+@pytest.fixture
+def deployment(project, prefect, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    schedules.add(schedules.timing(DAILY, "Asia/Kolkata"), "recipe.toml", settings=["training.steps=5"])
+    yield prefect.read_deployment_by_name(f"{retrain.name}/{project.name}")
+    schedules.remove(project.name)
+
+
+def shown(name):
+    return next(schedule for schedule in schedules.list_schedules() if schedule.name == name)
+
+
+def test_a_schedule_keeps_its_timezone_and_can_be_paused(project, deployment):
+    assert deployment.parameters["recipe"] == str(project.recipe)
+    assert f"{shown(project.name).next_run.astimezone(UTC):%H:%M}" == "21:30"
+    paused = schedules.pause(project.name)
+    assert (paused.paused, paused.next_run, paused.last_run) == (True, None, None)
+    assert schedules.resume(project.name).next_run
+    assert not schedules.has_worker()
+    with pytest.raises(OlaiError, match=f"Did you mean {project.name}"):
+        schedules.pause(project.name[1:])
+
+
+@pytest.mark.parametrize(
+    ("cron", "zone", "message"),
+    [
+        ("daily", None, "--cron"),
+        ("0 0 31 2 *", None, "--cron"),
+        ("", None, "--cron"),
+        (DAILY, "Mars/Base", "--timezone"),
+    ],
+)
+def test_a_time_that_never_comes_is_refused(cron, zone, message):
+    with pytest.raises(OlaiError, match=message):
+        schedules.timing(cron, zone)
+
+
+def test_a_sources_password_is_kept_in_a_secret_until_the_schedule_goes(project, prefect):
+    url = "http://me:hunter2@127.0.0.1/lines.txt?token=hunter2"
+    schedules.add(schedules.timing(DAILY), str(project.recipe), settings=[f"corpus.sources={url}"])
+    deployment = prefect.read_deployment_by_name(f"{retrain.name}/{project.name}")
+    (source,) = deployment.parameters["sources"]
+    assert "hunter2" not in deployment.model_dump_json()
+    assert reveal(source) == url
+    schedules.remove(project.name)
+    with pytest.raises(ValueError, match="Unable to find block"):
+        Secret.load(source.partition("#secret=")[2])
+
+
+def test_missed_runs_collapse_into_one_whose_outcome_is_listed(project, prefect, deployment):
+    def due(tags):
+        state = Scheduled(scheduled_time=datetime.now(UTC) - timedelta(hours=1))
+        return prefect.create_flow_run_from_deployment(deployment.id, state=state, tags=tags)
+
+    first, *missed, by_hand = due(["auto-scheduled"]), due(["auto-scheduled"]), due(["auto-scheduled"]), due([])
+    project.source.unlink()
+    prefect.set_flow_run_state(first.id, Pending())
+    with pytest.raises(BadSource):
+        run_flow(retrain, prefect.read_flow_run(first.id), deployment.parameters)
+    assert [prefect.read_flow_run(run.id).state.name for run in missed] == ["Missed"] * 2
+    assert prefect.read_flow_run(by_hand.id).state.is_scheduled()
+    last = shown(project.name).last_run
+    assert (last.state, "lines.txt" in last.message) == ("Failed", True)
+
+
+def test_runs_do_not_overlap_and_one_whose_worker_died_frees_its_slot(prefect, deployment, monkeypatch):
+    stuck, following = (prefect.create_flow_run_from_deployment(deployment.id) for _ in range(2))
+    assert prefect.set_flow_run_state(stuck.id, Pending()).state.is_pending()
+    assert prefect.set_flow_run_state(following.id, Pending()).state.name == "AwaitingConcurrencySlot"
+    worker.close_lost_runs()
+    assert prefect.read_flow_run(stuck.id).state.is_pending()
+    monkeypatch.setattr(worker, "LONGEST_START", timedelta(0))
+    worker.close_lost_runs()
+    assert prefect.read_flow_run(stuck.id).state.is_crashed()
+    assert prefect.set_flow_run_state(following.id, Pending()).state.is_pending()
+
+
+def test_a_run_on_another_machine_is_dead_only_once_it_has_gone_silent(prefect, deployment, monkeypatch):
+    run = prefect.create_flow_run_from_deployment(deployment.id, state=Running())
+    eventually(lambda: not worker.is_silent(prefect, run))
+    monkeypatch.setattr(worker, "LONGEST_SILENCE", timedelta(0))
+    worker.close_lost_runs()
+    assert prefect.read_flow_run(run.id).state.is_crashed()

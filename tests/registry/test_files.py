@@ -1,0 +1,45 @@
+import shutil
+
+import pytest
+
+import olai
+from olai.corpus.ingest import ingest
+from olai.registry import files, runs
+from olai.schemas.errors import BadBundle
+from tests.stack_fixtures import register, unique
+from tests.toys import toy_recipe
+
+
+def test_a_bundle_comes_from_a_server_without_its_code(home, mlflow_server, bundle):
+    version = register(bundle, unique(), champion=True)
+    assert olai.load(version.name).generate(seed=1) == bundle.generate(seed=1)
+    assert {file.name for file in home.bundles.glob("*/*")} == {file.name for file in bundle.path.iterdir()}
+    assert not list(home.path.rglob("*.py"))
+
+
+def test_a_dataset_reaches_a_home_that_lacks_it(home, mlflow_server, tmp_path):
+    dataset = ingest(toy_recipe(tmp_path).corpus, tmp_path)
+    files.share_dataset(dataset.path)
+    fetched = files.fetch_dataset(dataset.path.name)
+    assert fetched.parent == home.datasets
+    assert {f.name: f.read_bytes() for f in fetched.iterdir()} == {
+        f.name: f.read_bytes() for f in dataset.path.iterdir()
+    }
+    assert files.fetch_dataset("0" * 16) is None
+
+
+def test_a_checkpoint_travels_until_it_is_dropped(home, mlflow_server, tmp_path):
+    run_id = runs.open_run(unique(), "tuned", "key", {}).run_id
+    (tmp_path / files.CHECKPOINT_FILE).write_bytes(b"weights")
+    files.share_checkpoint(run_id, tmp_path)
+    files.fetch_checkpoint(run_id, home.work / "first")
+    files.drop_checkpoint(run_id)
+    files.fetch_checkpoint(run_id, home.work / "second")
+    assert [(file.parent.name, file.read_bytes()) for file in home.work.glob("*/*")] == [("first", b"weights")]
+
+
+def test_a_version_whose_files_are_gone_says_so(home, bundle):
+    version = register(bundle)
+    shutil.rmtree(home.artifacts)
+    with pytest.raises(BadBundle, match="toy/1 has no bundle"):
+        files.fetch_bundle(version)
