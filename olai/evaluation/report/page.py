@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from threadpoolctl import threadpool_limits
-
 from olai.corpus.dataset import Dataset
 from olai.evaluation.report.cells import TRACKS, find_cells
 from olai.evaluation.report.chart import chart
@@ -16,6 +14,7 @@ from olai.evaluation.report.surprise import surprises
 from olai.evaluation.report.templating import render
 from olai.evaluation.samples import Shown
 from olai.evaluation.scores import loss
+from olai.inference.blas import one_thread
 from olai.schemas.outcome import Outcome
 from olai.schemas.recipe import Objective, Recipe
 
@@ -32,7 +31,7 @@ def page(recipe: Recipe, outcome: Outcome, entries: Sequence[Entry], dataset: Da
     ranked = rank(entries, recipe.objective)
     detailed = ranked[:MOST_DETAILED]
     studied = min(ranked, key=lambda entry: bool(entry.manifest.settings.network.window))  # carried state, if any
-    with threadpool_limits(1, "blas"):  # the products are small, and threads that wait for a busy core only spin
+    with one_thread():
         surprised, cells = surprises(ranked, dataset), find_cells(studied, dataset)
     return render(
         "report.html",
