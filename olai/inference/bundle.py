@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from olai.inference.blas import one_thread
 from olai.inference.completion import Completion, complete
 from olai.inference.job import Author, Job, Sample
 from olai.inference.memory import Memory
@@ -86,7 +87,8 @@ class Bundle:
     def complete(self, prefix: str, top: int = 5) -> Completion:
         if top < 1:
             raise BadRequest(f"Cannot list the top {top} candidates. Ask for 1 or more.")
-        return complete(self.tokenizer, self.predictor, as_in_corpus(prefix), top)
+        with one_thread():
+            return complete(self.tokenizer, self.predictor, as_in_corpus(prefix), top)
 
     def score(self, text: str) -> Score:
         """How well the text is predicted, as written. The corpus's separator in it is the end of a document."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from olai.inference.blas import one_thread
 from olai.inference.choice import gumbel, truncate
 from olai.inference.draft import Draft
 from olai.inference.job import Author, Job, Sample
@@ -61,12 +62,11 @@ class Batch:
     def step(self) -> list[Piece]:
         """One burst: read on in the prompts, fill free rows, and draw up to BURST_STEPS tokens in each row."""
         self._jobs = [job for job in self._jobs if not job.done]
-        self._read_prompts()
-        self._regroup()
-        if not self._drafts:
-            return []
-        pieces = map(self._settle, self._drafts, self._burst().T.tolist())
-        return [piece for piece in pieces if piece.text or piece.sample]
+        with one_thread():
+            self._read_prompts()
+            self._regroup()
+            drawn = self._burst().T.tolist() if self._drafts else []
+        return [piece for piece in map(self._settle, self._drafts, drawn) if piece.text or piece.sample]
 
     def _read_prompts(self) -> None:
         readers = [job.reader for job in self._jobs if not job.reader.ready]
