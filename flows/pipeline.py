@@ -16,6 +16,7 @@ from olai.tasks.datasets import ingest
 from olai.tasks.notices import publish
 from olai.tasks.promotion import promote_best
 from olai.tasks.records import compare, measure_baseline, open_record, sum_up
+from olai.tasks.reports import write_report
 from olai.tasks.results import gather
 from olai.tasks.variants import evaluate, mix, register, train
 
@@ -35,7 +36,10 @@ def carry_out(recipe: Recipe, dataset: DatasetReference, plan: Plan, drift: dict
     variants = compare(plan, versions)
     decision = None if plan.settled else promote_best(recipe, variants)
     outcome = sum_up(recipe, dataset, plan, variants, failures, decision, drift)
-    return publish(outcome, run) if run else outcome
+    if run is None:
+        return outcome
+    write_report(recipe, outcome, run)
+    return publish(outcome, run)
 
 
 def _submit(plan: Plan, run: RunReference, baseline: dict[str, float]) -> dict[str, list[PrefectFuture[Any]]]:

@@ -8,10 +8,12 @@ from olai.registry.files import fetch_bundle
 from olai.schemas.bundle import MANIFEST_FILE, BundleManifest
 from olai.schemas.versions import Version
 from olai.tasks.datasets import find_dataset
+from olai.tasks.step import dispensable
 
 CARD_FILE = "card.md"
 
 
+@dispensable("A model card")
 def write_card(version: Version) -> None:
     """From what the registry holds now, so it is called again after each verdict."""
     version, folder, tags = resolve(str(version)), fetch_bundle(version), runs.read_tags(version.run_id)

@@ -30,14 +30,13 @@ def leave_verdict(decision: Decision) -> None:
     _leave(slug("gate", decision.model), decision.headline, _verdict_lines(decision))
 
 
-@step("report")
+@step("publish")
 def publish(outcome: Outcome, run: RunReference) -> Outcome:
     """Close the parent run, and leave a summary that links to it."""
     page = mlflow_page(f"experiments/{run.experiment_id}/runs/{run.run_id}")
     _leave(
         slug("run", outcome.model), f"A run of {outcome.model}", [f"[The run in MLflow]({page})", *_summary(outcome)]
     )
-    runs.set_tags(run.run_id, {runs.DESCRIPTION_TAG: "\n\n".join(_summary(outcome))[:8000]})
     runs.close_run(run.run_id, "FAILED" if outcome.failures else "FINISHED")
     return outcome.model_copy(update={"run": run})
 

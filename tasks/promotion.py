@@ -18,6 +18,7 @@ from olai.schemas.recipe import Recipe
 from olai.schemas.versions import CHALLENGER, Version
 from olai.stack.watcher import current_watcher
 from olai.stack.webhook import announce
+from olai.tasks.cards import write_card
 from olai.tasks.datasets import find_dataset
 from olai.tasks.notices import leave_verdict
 from olai.tasks.step import step
@@ -111,3 +112,4 @@ def _refusal(reason: str) -> Verdict:
 def _record(candidate: Version, word: str, reason: str, verdict: Verdict) -> None:
     figures = json.dumps({key: round(value, 5) for key, value in verdict.figures.items()})
     versions.set_version_tags(candidate, {REASON_TAG: reason, FIGURES_TAG: figures, VERDICT_TAG: word})
+    write_card(candidate)

@@ -14,7 +14,7 @@ from olai.schemas.recipe import Recipe
 from olai.stack.watcher import current_watcher
 from olai.tasks.curves import CURVE
 from olai.tasks.datasets import open_dataset
-from olai.tasks.step import step
+from olai.tasks.step import dispensable, step
 
 SAMPLES_TABLE = "samples.json"
 MARKED_TAG = "olai.marked_words"
@@ -26,6 +26,7 @@ def record_samples(run_id: str, written: Assessment) -> None:
 
 
 @step("report")
+@dispensable("The report")
 def write_report(recipe: Recipe, outcome: Outcome, run: RunReference) -> None:
     """The page among the parent run's artifacts, and its head as that run's name and description."""
     current_watcher().doing("Writing the report")

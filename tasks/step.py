@@ -1,12 +1,13 @@
 """What all of olai's tasks share: they retry passing faults, and leave skipping to content-named outputs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
 
-from olai.schemas.faults import ServiceDown
+from olai.schemas.faults import ServiceDown, describe
 from olai.tasks.watching import tell
 
 Parameters = ParamSpec("Parameters")
@@ -31,6 +32,17 @@ def step(run_name: str) -> Callable[[Callable[Parameters, Result]], Task[Paramet
         )
 
     return decorate
+
+
+@contextmanager
+def dispensable(what: str) -> Iterator[None]:
+    """For what only describes the work. A lasting fault in it is told, and costs no version and no promotion."""
+    try:
+        yield
+    except PASSING_FAULTS:
+        raise
+    except Exception as error:
+        tell(f"{what} could not be written. {describe(error)}")
 
 
 def _may_pass(task: Any, task_run: Any, state: State[Any]) -> bool:

@@ -3,7 +3,6 @@
 import shutil
 import time
 from collections.abc import Mapping
-from dataclasses import asdict
 
 from prefect.runtime import flow_run
 
@@ -19,13 +18,14 @@ from olai.schemas.outcome import Job, RunReference
 from olai.schemas.versions import Version
 from olai.stack.home import Home
 from olai.stack.watcher import current_watcher
+from olai.tasks.cards import write_card
 from olai.tasks.curves import Recorder
 from olai.tasks.datasets import open_dataset
+from olai.tasks.reports import record_samples
 from olai.tasks.step import step
 from olai.tasks.watching import tell
 
 STORED_TAG = "olai.stored"
-SAMPLES_TABLE = "samples.json"
 HEADLINE_METRICS = ("test_bits_per_byte", "test_accuracy")
 
 
@@ -72,7 +72,7 @@ def evaluate(job: Job, run: RunReference, baseline: Mapping[str, float]) -> dict
     written = assess(bundle, dataset)
     metrics = {**scores.evaluate(bundle, dataset), **written.metrics, **baseline}
     runs.log_metrics(run.run_id, metrics)
-    runs.log_table(run.run_id, SAMPLES_TABLE, map(asdict, written.table))
+    record_samples(run.run_id, written)
     return metrics
 
 
@@ -82,6 +82,7 @@ def register(job: Job, run: RunReference, metrics: Mapping[str, float]) -> Versi
     versions.ensure_model(job.recipe.name, job.recipe.description)
     tags = {"variant": job.variant, **figures, "dataset": job.dataset.name}
     version = versions.register(job.recipe.name, run.run_id, job.work, tags)
+    write_card(version)
     runs.close_run(run.run_id)
     tell(f"{version} is {job.variant}: {metrics['test_bits_per_byte']:.3f} test bits per byte.")
     return version

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from contextlib import ExitStack, contextmanager, suppress
@@ -23,6 +24,8 @@ OUTSIDE_SETTINGS = ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "OLAI_WEBHOOK_URL"
 for _name in OUTSIDE_SETTINGS:  # a developer's own servers are not for tests
     os.environ.pop(_name, None)
 environment.set_defaults(environment.PRIVATE)
+_prefect_home = tempfile.TemporaryDirectory(prefix="olai-tests-")  # Prefect reads this as it is imported
+os.environ["PREFECT_HOME"] = _prefect_home.name
 
 
 @pytest.fixture(scope="session", autouse=True)

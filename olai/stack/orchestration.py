@@ -42,13 +42,14 @@ def _is_within_a_flow() -> bool:
 def _connected(server: Running | None) -> Iterator[None]:
     import httpx
     from prefect import get_client
-    from prefect.settings import PREFECT_API_URL, temporary_settings
+    from prefect.settings import temporary_settings
 
     if server:
         environment.bypass_proxies_for_loopback()
         server.wait_until_ready()
     url = f"{server.url}/api" if server else environment.shared_prefect_url() or ""
-    with temporary_settings({PREFECT_API_URL: url}):
+    # Prefect stores a failed run's exception whatever the flow says, and by default in the user's own folder.
+    with temporary_settings({"api.url": url, "results.local_storage_path": Home.open().prefect / "storage"}):
         try:
             with get_client(sync_client=True) as client:
                 client.api_version()
