@@ -1,6 +1,5 @@
 """Sentences that say what a variant is, and why it stands where it does. All come from recorded figures."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from olai.evaluation.report.entry import Entry
@@ -28,7 +27,7 @@ def part_trained(manifest: BundleManifest) -> str | None:
     coverage = manifest.training.coverage
     if coverage >= 1:
         return None
-    return f"{math.floor(round(coverage * 100, 6))}%" if coverage >= 0.01 else "under 1%"
+    return f"{min(round(coverage * 100), 99)}%" if coverage >= 0.01 else "under 1%"
 
 
 def against_baseline(metrics: Mapping[str, float], objective: Objective) -> str | None:
