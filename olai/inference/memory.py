@@ -1,4 +1,4 @@
-"""What a bundle and its ancestors trained on, as hashes from which the text cannot be read back."""
+"""What a bundle and its ancestors trained on, as hashes. They are no secrecy: guesses at the text can be tested."""
 
 import hashlib
 import unicodedata
