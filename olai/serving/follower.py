@@ -64,7 +64,7 @@ class Follower:
             models = await self._registry.models()
         except ServiceDown as error:
             if not self.outage:
-                log.warning("%s Loaded versions are still served.", error)
+                log.warning("%s%s", error, " What was being served still is." if self._router.aliases else "")
             self.outage = str(error)
             return {}
         if self.outage:

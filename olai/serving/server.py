@@ -4,8 +4,8 @@ import socket
 
 import uvicorn
 from fastapi import FastAPI
-from threadpoolctl import threadpool_limits
 
+from olai.inference.blas import one_thread
 from olai.schemas.errors import OlaiError
 from olai.serving.access import check_exposure
 
@@ -31,8 +31,7 @@ def url_of(listener: socket.socket) -> str:
 
 def run(app: FastAPI, listener: socket.socket) -> None:
     """Until a signal comes, and then until the replies that have begun are finished."""
-    # A step's products are small. More threads would only spin on the cores that answer requests.
-    with threadpool_limits(1, "blas"):
+    with one_thread():
         server_for(app).run([listener])
 
 
