@@ -6,12 +6,13 @@ store, goes on after it was killed, and prunes on machines that share nothing el
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from olai.schemas.errors import BadRecipe
-from olai.schemas.sweep import Range, Settings
+from olai.schemas.sweep import Range, Settings, Value
 from olai.schemas.trials import Trial
 from olai.tasks.space import Space, is_whole, typed
 
@@ -61,7 +62,10 @@ def draw(space: Space, trials: Sequence[Trial], number: int) -> Settings | None:
 def is_behind(curve: Mapping[int, float], trials: Sequence[Trial]) -> bool:
     """Whether a trial's best loss so far is worse than the median of the complete trials at the same point."""
     study = optuna.create_study(pruner=optuna.pruners.MedianPruner(TRIALS_BEFORE_PRUNING, PERCENT_BEFORE_PRUNING))
-    study.add_trials(_for_optuna(trial, {}) for trial in trials if trial.state == "complete")
+    for rival in (trial for trial in trials if trial.state == "complete" and trial.curve):
+        # Under a time budget, each trial is validated at points of its own.
+        losses = np.interp(list(curve), list(rival.curve), list(rival.curve.values()), left=np.nan)
+        study.add_trial(create_trial(value=rival.loss, intermediate_values=dict(zip(curve, losses, strict=True))))
     running = study.ask()
     for percent, loss in curve.items():
         running.report(loss, percent)
@@ -76,7 +80,7 @@ def _distribution(key: str, span: Range) -> BaseDistribution:
     return FloatDistribution(span.low, span.high, span.log)
 
 
-def _rounded(value: float, within: BaseDistribution) -> float:
+def _rounded(value: Value, within: BaseDistribution) -> Value:
     """People read the winning recipe, and the later digits are noise."""
     if not isinstance(within, FloatDistribution):
         return value

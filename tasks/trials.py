@@ -95,23 +95,18 @@ class Referee(Recorder):
 
     def __init__(self, job: Job, trial: Trial, folder: Path, rivals: Sequence[Trial]) -> None:
         super().__init__(f"trial {trial.number}", trial.run_id, folder)
-        self._job, self._trial, self._rivals = job, trial, rivals
+        self._objective, self._rivals = job.recipe.objective, rivals
         self.curve = runs.read_curve(trial.run_id, LOSS_CURVE)
 
     def __call__(self, progress: Progress) -> None:
-        percent = self._note(progress) if progress.validation else None
+        percent = 100 * progress.step // progress.steps
+        if progress.validation:
+            self.curve[percent] = scores.loss(progress.validation, self._objective)
+            with suppress(ServiceDown):  # training goes on
+                runs.log_metrics(self._run_id, {LOSS_CURVE: self.curve[percent]}, percent)
         super().__call__(progress)
-        if percent is not None and percent < 100 and is_behind(self.curve, self._rivals):
+        if progress.validation and percent < 100 and is_behind(self.curve, self._rivals):
             raise Pruned(f"At {percent}% of its budget it was behind the median of the complete trials.")
-
-    def _note(self, progress: Progress) -> int:
-        recipe = self._job.recipe
-        validations = recipe.variants[self._job.variant].training.validations
-        percent = progress.step * validations // progress.steps * 100 // validations  # the same for any step count
-        self.curve[percent] = scores.loss(progress.validation, recipe.objective)
-        with suppress(ServiceDown):  # training goes on
-            runs.log_metrics(self._trial.run_id, {LOSS_CURVE: self.curve[percent]}, percent)
-        return percent
 
 
 def _job(search: Search, trial: Trial) -> Job:

@@ -113,3 +113,10 @@ def test_a_trial_is_pruned_only_from_half_way_and_behind_the_median_of_three():
     assert not is_behind({25: 9, 50: 2.9}, rivals)
     assert not is_behind({25: 9}, rivals)
     assert not is_behind({25: 9, 50: 9}, rivals[:2])
+
+
+def test_rivals_that_were_validated_at_other_points_are_compared_between_them():
+    rivals = [Trial(number=n, settings={}, state="complete", loss=2, curve={60: 4, 100: 2}) for n in range(3)]
+    assert is_behind({80: 3.1}, rivals)
+    assert not is_behind({80: 2.9}, rivals)
+    assert not is_behind({50: 9}, rivals)
