@@ -87,7 +87,7 @@ def delete_files(run_id: str, folders: Sequence[str]) -> None:
     with connect() as client:
         if not client.search_model_versions(f"run_id = '{run_id}'", max_results=1):
             for folder in folders:
-                _repository(artifact_uri(run_id)).delete_artifacts(folder)
+                _repository(artifact_uri(run_id)).delete_artifacts(folder)  # type: ignore[no-untyped-call]
 
 
 def retire(run_id: str) -> None:

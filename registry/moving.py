@@ -1,6 +1,6 @@
 """Opening the embedded store of a home that was moved, or restored somewhere else.
 
-MLflow stores absolute addresses and has no call to change them. The default experiment's tells where they point.
+MLflow stores absolute addresses and has no call to change them. A file beside the store tells where they point.
 """
 
 import sqlite3
@@ -18,12 +18,20 @@ ADDRESSES = (
 
 
 def follow_move(home: Home) -> None:
-    """Point the store at its own artifacts, in one transaction. A copy then never reads or deletes the original's."""
+    """Point the store at its own artifacts. A copy then never reads or deletes the original's."""
+    record, root = home.mlflow / "artifacts.uri", f"{home.artifacts.as_uri()}/"
+    recorded = record.read_text("ascii") if record.exists() else None
+    if recorded == root:
+        return
+    if recorded:
+        _rewrite(home, old=recorded, new=root)
+    (draft := record.with_suffix(".partial")).write_text(root, "ascii")
+    draft.replace(record)
+
+
+def _rewrite(home: Home, **roots: str) -> None:
+    """In one transaction, which does no harm if it is repeated."""
     with closing(sqlite3.connect(home.database, timeout=60)) as database, database:
-        default = database.execute("SELECT artifact_location FROM experiments WHERE experiment_id = 0").fetchone()
-        roots = {"old": default[0].removesuffix("0"), "new": f"{home.artifacts.as_uri()}/"} if default else {}
-        if roots.get("old") == roots.get("new"):
-            return
         for table, column in ADDRESSES:
             moved = f"{column} = :new || substr({column}, length(:old) + 1)"
             database.execute(f"UPDATE {table} SET {moved} WHERE substr({column}, 1, length(:old)) = :old", roots)

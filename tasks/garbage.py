@@ -77,6 +77,7 @@ def survey(older_than_days: float) -> list[Garbage]:
         *_folders("checkpoint", home.work, needed.checkpoints, cutoff),
         *([] if has_two_registries else _folders("dataset", home.datasets, needed.datasets, cutoff)),
         *_folders("cached bundle", home.bundles, needed.cached_bundles, cutoff),
+        *_errors(home.prefect / "storage", cutoff),
     ]
 
 
@@ -144,6 +145,18 @@ def _folders(kind: str, shelf: Path, needed: set[str], cutoff: float) -> Iterato
             found = [path.lstat() for path in (folder, *folder.rglob("*"))]
             if max(each.st_mtime for each in found) <= cutoff:
                 yield Garbage(kind, folder.name, sum(each.st_size for each in found[1:]), partial(_remove, folder))
+
+
+def _errors(folder: Path, cutoff: float) -> Iterator[Garbage]:
+    """Prefect keeps a file for the exception of each run that failed."""
+    files = [file for file in folder.glob("*") if file.is_file() and file.stat().st_mtime <= cutoff]
+
+    def delete() -> None:
+        for file in files:
+            file.unlink()
+
+    if files:
+        yield Garbage("errors of failed runs", "prefect/storage", sum(file.stat().st_size for file in files), delete)
 
 
 def _remove(folder: Path) -> None:

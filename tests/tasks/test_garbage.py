@@ -75,7 +75,10 @@ def test_what_is_recent_stays(home, make):
 def test_a_dead_training_is_freed_and_starts_afresh_but_a_running_one_is_left(home, make):
     champion = make(1, champion=True)
     (dead, dead_run), (running, _) = begin(home, champion, "KILLED"), begin(home, champion, "RUNNING")
-    assert [each.kind for each in collect(survey(0), 0)] == ["files of a run", "checkpoint"]
+    (home.prefect / "storage").mkdir()
+    (error := home.prefect / "storage" / "0a1b").write_text("an exception")
+    assert [each.kind for each in collect(survey(0), 0)] == ["files of a run", "checkpoint", "errors of failed runs"]
+    assert not error.exists()
     assert [folder.name for folder in home.work.iterdir()] == [running]
     assert runs.open_run(champion.name, "tuned", dead, {}).run_id != dead_run
 
