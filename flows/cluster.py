@@ -1,11 +1,13 @@
 """Running submitted tasks on a Dask cluster, whose workers share no disk with this process or each other."""
 
 import os
+from concurrent.futures import CancelledError
 from importlib import metadata
+from typing import Any
 
-from distributed import Client
-from prefect_dask import DaskTaskRunner
+from distributed import Client, KilledWorker
 from prefect_dask.client import PrefectDaskClient
+from prefect_dask.task_runners import DaskTaskRunner, PrefectDaskFuture
 
 from olai.registry.connection import is_remote
 from olai.schemas.corpus import public
@@ -16,6 +18,18 @@ from olai.stack.watcher import current_watcher
 from olai.tasks.watching import tell
 
 WAIT_SECONDS = 60  # for a first worker
+
+
+class Submitted(PrefectDaskFuture[Any]):
+    """A task on the cluster, whose loss is told in a line and not in a traceback."""
+
+    def result(self, timeout: float | None = None, raise_on_failure: bool = True) -> Any:
+        try:
+            return super().result(timeout, raise_on_failure)
+        except KilledWorker:
+            raise ServiceDown("Each Dask worker that took this task died. See their logs and memory limits.") from None
+        except CancelledError:
+            raise ServiceDown("The Dask scheduler was lost. Once it is back, the same command resumes.") from None
 
 
 class OnCluster(DaskTaskRunner):
@@ -30,7 +44,12 @@ class OnCluster(DaskTaskRunner):
 
     @property
     def places(self) -> int:
-        return max(sum(self.client.nthreads().values()), 1)
+        threads: dict[str, int] = self.client.nthreads()  # type: ignore[no-untyped-call]
+        return max(sum(threads.values()), 1)
+
+    def submit(self, *arguments: Any, **options: Any) -> Submitted:
+        future = super().submit(*arguments, **options)
+        return Submitted(future.task_run_id, future.wrapped_future)
 
     def _connect(self) -> None:
         where = f"the Dask scheduler at {public(self.address or '')}"
