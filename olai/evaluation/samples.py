@@ -101,6 +101,8 @@ def _real_texts(bundle: Bundle, dataset: Dataset, count: int, characters: int) -
     texts = [document.text for document in held_out(dataset, "test")]
     if bundle.form:
         texts = [example for text in texts for example in bundle.form.examples(text)]
+    elif bundle.tokenizer.kind == "letters":
+        texts = [word for text in texts for word in text.split()]
     elif bundle.manifest.running and characters:
         texts = [text[at : at + characters] for text in texts for at in range(0, len(text) or 1, characters)]
     return random.Random(SEED).sample(texts, min(count, len(texts)))
