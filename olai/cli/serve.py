@@ -53,7 +53,7 @@ def serve(
 
 def export(
     model: Model,
-    folder: Annotated[Path | None, Argument(metavar="FOLDER", help="A new folder. By default NAME-VERSION.")] = None,
+    folder: Annotated[Path | None, Argument(metavar="FOLDER", help="New or empty. By default NAME-VERSION.")] = None,
     keras: Annotated[bool, Option(help=f"Add {KERAS_FILE}, which stock Keras loads.")] = True,
     as_json: Json = False,
 ) -> None:
@@ -94,6 +94,8 @@ def _log_to_stderr(verbose: bool) -> None:
 
 def _write(bundle: "Bundle", target: Path, keras: bool) -> None:
     """The folder appears whole or not at all."""
+    if target.is_dir() and target != Path.cwd() and not any(target.iterdir()):
+        target.rmdir()
     if target.exists() or not target.parent.is_dir():
         problem = "exists already" if target.exists() else "is not in a folder that exists"
         raise OlaiError(f"{target} {problem}. Name a new folder: olai export MODEL FOLDER.")

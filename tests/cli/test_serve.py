@@ -65,6 +65,7 @@ def test_an_export_works_without_the_registry_and_replaces_nothing(home, tmp_pat
 
 @pytest.mark.slow
 def test_an_export_says_that_a_mixs_keras_file_is_only_its_network(home, tmp_path):
+    (tmp_path / "out").mkdir()
     said = run_olai("export", toy_bundle(tmp_path, variant="mixed").path, tmp_path / "out")
     assert "network.keras holds only its network" in said
     assert len(said.splitlines()) == 3
