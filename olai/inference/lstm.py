@@ -29,9 +29,17 @@ class Lstm:
         self._table = _for_tanh(table + weights["layer0.bias"])  # (symbols, 4 * units)
         self._labels = _for_tanh(weights["labels"]) if "labels" in weights else None
         self._recurrent = [_on_grid(_for_tanh(weights[f"layer{n}.recurrent"])) for n in range(self.layers)]
-        self._kernels = {n: _on_grid(_for_tanh(weights[f"layer{n}.kernel"])) for n in range(1, self.layers)}
-        self._biases = {n: _for_tanh(weights[f"layer{n}.bias"]) for n in range(1, self.layers)}
         self._names = [(f"hidden{n}", f"cell{n}") for n in range(self.layers)]
+        self._upper = [
+            (
+                self._recurrent[n],
+                _on_grid(_for_tanh(weights[f"layer{n}.kernel"])),
+                _for_tanh(weights[f"layer{n}.bias"]),
+                names,
+            )
+            for n, names in enumerate(self._names[1:], 1)
+        ]
+        self._columns = [np.s_[:, gate * self.units : (gate + 1) * self.units] for gate in range(4)]
         self._output = _on_grid(output_kernel(weights))
         self._output_bias = weights["output.bias"][None]
 
@@ -42,16 +50,12 @@ class Lstm:
 
     def advance(self, state: State, symbols: Ids) -> Floats:
         """Feed one symbol to each row, changing `state` in place. Returns the last layer's output."""
-        inputs = self._table.take(symbols, axis=0)
+        inputs = self._table.take(symbols, 0)
         if self._labels is not None:
-            inputs += self._labels.take(state["label"], axis=0)
-        for layer, (hidden_name, cell_name) in enumerate(self._names):
-            hidden: Floats = state[hidden_name]
-            gates = hidden.dot(self._recurrent[layer])
-            gates += inputs
-            self._update(gates, hidden, state[cell_name])
-            if layer + 1 < self.layers:
-                inputs = hidden.dot(self._kernels[layer + 1]) + self._biases[layer + 1]
+            inputs += self._labels.take(state["label"], 0)
+        hidden = self._update(inputs, self._recurrent[0], state["hidden0"], state["cell0"])
+        for recurrent, kernel, bias, (hidden_name, cell_name) in self._upper:
+            hidden = self._update(hidden.dot(kernel) + bias, recurrent, state[hidden_name], state[cell_name])
         return hidden
 
     def forget(self, state: State, rows: np.ndarray) -> None:
@@ -63,17 +67,21 @@ class Lstm:
         logits += self._output_bias
         return logits
 
-    def _update(self, gates: Floats, hidden: Floats, cell: Floats) -> None:
-        units = self.units
+    def _update(self, inputs: Floats, recurrent: Floats, hidden: Floats, cell: Floats) -> Floats:
+        """Changes `hidden` and `cell` in place, and uses `inputs` as room."""
+        input_gate, forget_gate, candidate, output_gate = self._columns
+        gates = hidden.dot(recurrent)
+        gates += inputs
         np.tanh(gates, gates)
-        sigmoids = gates * _HALF  # of all four: whole rows are quicker than slices
+        sigmoids = np.multiply(gates, _HALF, inputs)  # of all four: whole rows are quicker than slices
         sigmoids += _HALF
-        cell *= sigmoids[:, units : 2 * units]
-        cell += sigmoids[:, :units] * gates[:, 2 * units : 3 * units]
+        cell *= sigmoids[forget_gate]
+        cell += np.multiply(sigmoids[input_gate], gates[candidate], hidden)
         np.tanh(cell, hidden)
-        hidden *= sigmoids[:, 3 * units :]
+        hidden *= sigmoids[output_gate]
         hidden += _ROUNDER
         hidden -= _ROUNDER
+        return hidden
 
 
 def output_kernel(weights: Weights) -> Floats:
