@@ -71,13 +71,14 @@ def survey(older_than_days: float) -> list[Garbage]:
     # With two registries, the one that is not in use may need any of the home's datasets.
     has_two_registries = shared_mlflow_uri() and home.database.exists()
     return [
+        # These come first, as a full disk takes no write to the registry.
+        *_folders("checkpoint", home.work, needed.checkpoints, cutoff),
+        *_folders("cached bundle", home.bundles, needed.cached_bundles, cutoff),
+        *_errors(home.prefect / "storage", cutoff),
         *versions,
         *(garbage for garbage in leftovers if garbage.bytes),
         *(_upload(run) for run in uploads if run.touched_at <= cutoff),
-        *_folders("checkpoint", home.work, needed.checkpoints, cutoff),
         *([] if has_two_registries else _folders("dataset", home.datasets, needed.datasets, cutoff)),
-        *_folders("cached bundle", home.bundles, needed.cached_bundles, cutoff),
-        *_errors(home.prefect / "storage", cutoff),
     ]
 
 

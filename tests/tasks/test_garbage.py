@@ -77,7 +77,7 @@ def test_a_dead_training_is_freed_and_starts_afresh_but_a_running_one_is_left(ho
     (dead, dead_run), (running, _) = begin(home, champion, "KILLED"), begin(home, champion, "RUNNING")
     (home.prefect / "storage").mkdir()
     (error := home.prefect / "storage" / "0a1b").write_text("an exception")
-    assert [each.kind for each in collect(survey(0), 0)] == ["files of a run", "checkpoint", "errors of failed runs"]
+    assert [each.kind for each in collect(survey(0), 0)] == ["checkpoint", "errors of failed runs", "files of a run"]
     assert not error.exists()
     assert [folder.name for folder in home.work.iterdir()] == [running]
     assert runs.open_run(champion.name, "tuned", dead, {}).run_id != dead_run
@@ -111,12 +111,8 @@ def test_a_server_is_cleared_too_and_a_home_with_its_own_registry_keeps_its_data
     cached, (_, dead_run) = files.fetch_bundle(lost), begin(home, champion, "KILLED")
     ours = {str(lost), lost.dataset, champion.dataset, str(champion), cached.name}
     agreed = [each for each in survey(0) if each.name in ours or dead_run[:8] in each.name]
-    assert [each.kind for each in collect(agreed, 0)] == [
-        "version",
-        "files of a run",
-        "shared dataset",
-        "cached bundle",
-    ]
+    kinds = [each.kind for each in collect(agreed, 0)]
+    assert kinds == ["cached bundle", "version", "files of a run", "shared dataset"]
     assert not any(stored_bytes(files.artifact_uri(run), ["model", "checkpoint"]) for run in (lost.run_id, dead_run))
     shutil.rmtree(home.datasets)
     assert files.fetch_dataset(champion.dataset) and not files.fetch_dataset(lost.dataset)
