@@ -60,8 +60,11 @@ def sweep(
 def _settings(given: list[str], variant: str | None, trials: int | None) -> list[str]:
     """`--set network.units=64` holds for every trial, so it takes that key out of the search."""
     from olai.recipes.overrides import SECTIONS_OF_EVERY_VARIANT, as_setting
+    from olai.schemas.variant import BUDGETS
 
     keys = [setting.partition("=")[0].strip() for setting in given]
+    budgets = [f"training.{key}" for key in BUDGETS]
+    keys += budgets if set(keys) & set(budgets) else []  # one budget stands for any other
     pinned = [f"sweep.{key}=" for key in keys if key.partition(".")[0] in SECTIONS_OF_EVERY_VARIANT and "." in key]
     options = {"sweep.variant": variant, "sweep.trials": trials}
     return [*given, *pinned, *(as_setting(key, value) for key, value in options.items() if value is not None)]

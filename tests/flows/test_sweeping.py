@@ -1,7 +1,7 @@
 import pytest
 
 import olai
-from olai.cli.sweep import _write
+from olai.cli.sweep import _settings, _write
 from olai.corpus.dataset import Dataset
 from olai.recipes.writing import recipe_toml
 from olai.registry import runs
@@ -114,3 +114,9 @@ def test_the_winner_replaces_no_file(tmp_path, monkeypatch):
     assert _write(recipe, None).name == _write(recipe, None).name == "toy-best-2.toml"
     assert (tmp_path / "toy-best.toml").read_text() == "mine"
     assert olai.load_recipe("toy-best-2.toml") == recipe
+
+
+def test_a_budget_given_with_set_holds_for_every_trial(tmp_path):
+    file = saved(swept(tmp_path, training=RATES | {"passes": [1, 2]}), tmp_path)
+    recipe = olai.load_recipe(file, settings=_settings(["training.seconds=5"], None, None))
+    assert list(recipe.sweep.ranges) == ["training.learning_rate"]
