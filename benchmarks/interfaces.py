@@ -32,10 +32,7 @@ def pipeline_rows(home: Path) -> Iterator[Row]:
         return [commands.olai(home, *arguments, "--source", corpus(source)) for source in SOURCES.values()]
 
     def runs() -> list[commands.Measured]:
-        return [
-            commands.olai(home, "run", "--source", corpus(source), "--name", name, *TRAINING, "--json")
-            for name, source in SOURCES.items()
-        ]
+        return [_run(home, name) for name in SOURCES]
 
     yield ["`ingest`", *each("ingest")]
     yield ["`run`, two variants", *(first := runs())]
@@ -89,9 +86,15 @@ def registry_rows(home: Path) -> Iterator[Row]:
         "generate small",
         "promote small/1 --force",
         "rollback small",
+        "schedule list",
         "gc --dry-run",
     ):
         yield [f"`{command}`", commands.olai(home, *command.split())]
+    yield ["`run`, nothing to do", _run(home, "small")]
+
+
+def _run(home: Path, name: str) -> commands.Measured:
+    return commands.olai(home, "run", "--source", corpus(SOURCES[name]), "--name", name, *TRAINING, "--json")
 
 
 def _in_process(work: Callable[[], object], memory: bool = True) -> str:

@@ -22,7 +22,7 @@ def prepare(home: Home) -> None:
     with FileLock(home.locks / "mlflow.lock"):
         try:
             if _ask(home.database, "PRAGMA user_version") != RELEASE:
-                _migrate(home.database)
+                _migrate(home)
             follow_move(home)
         except sqlite3.OperationalError as error:
             raise OSError(f"{home.database} cannot be used: {error}.") from None
@@ -30,10 +30,12 @@ def prepare(home: Home) -> None:
             raise OlaiError(f"{home.database} is damaged: {error}. Restore it from a backup.") from None
 
 
-def _migrate(database: Path) -> None:
+def _migrate(home: Home) -> None:
     from alembic.util import CommandError
     from mlflow.db import upgrade
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
+    database = home.database
     for leftover in database.parent.glob("draft.db*"):
         leftover.unlink()
     draft = database.with_name("draft.db")
@@ -43,6 +45,8 @@ def _migrate(database: Path) -> None:
     except CommandError:
         problem = f"{database} was written by a newer MLflow than this one, {mlflow.__version__}."
         raise OlaiError(f"{problem} Upgrade MLflow.") from None
+    # The first to open a store makes its Default experiment, and a plain client would put that in ./mlruns.
+    SqlAlchemyStore(sqlite_uri(draft), home.artifacts.as_uri()).engine.dispose()
     if _revision(draft) != _revision(database):  # or else the copy could only undo what others wrote meanwhile
         _copy(draft, database)
     _ask(database, f"PRAGMA user_version = {RELEASE}")

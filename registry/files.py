@@ -87,10 +87,10 @@ def fetch_checkpoint(run_id: str, folder: Path) -> None:
 def drop_checkpoint(run_id: str) -> None:
     if is_remote():
         with connect():
-            _repository(artifact_uri(run_id)).delete_artifacts("checkpoint")
+            repository_at(artifact_uri(run_id)).delete_artifacts("checkpoint")
 
 
-def _repository(uri: str) -> Any:
+def repository_at(uri: str) -> Any:
     return get_artifact_repository(uri, tracking_uri())
 
 
@@ -112,7 +112,7 @@ def _bundle_at(model_uri: str, owner: str) -> Path:
 def _download(root_uri: str, artifact: str, target: Path, within: str = "") -> None:
     """Publish an artifact folder, or one file within it, as `target`, if there is one."""
     with connect(), tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as partial:
-        repository = _repository(root_uri)
+        repository = repository_at(root_uri)
         if not repository.list_artifacts(artifact):
             return
         fetched = Path(repository.download_artifacts(artifact, partial)) / within

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 from mlflow.entities import Run
 from mlflow.store.artifact.artifact_repo import ArtifactRepository
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from olai.registry import runs
 from olai.registry.catalog import PAGE, resolve
-from olai.registry.connection import connect, every_page, tracking_uri
+from olai.registry.connection import connect, every_page
 from olai.registry.experiments import DATASETS, find_experiment_id, find_runs
-from olai.registry.files import artifact_uri, cached_bundle
+from olai.registry.files import artifact_uri, cached_bundle, repository_at
 from olai.schemas.versions import Version
 
 RUN_ID = re.compile(r"\b[0-9a-f]{32}\b")
@@ -72,7 +71,7 @@ def shared_datasets() -> list[Record]:
 
 def stored_bytes(root_uri: str, folders: Sequence[str]) -> int:
     with connect():
-        return sum(_size(_repository(root_uri), folder) for folder in folders)
+        return sum(_size(repository_at(root_uri), folder) for folder in folders)
 
 
 def delete_version(version: Version) -> None:
@@ -87,17 +86,13 @@ def delete_files(run_id: str, folders: Sequence[str]) -> None:
     with connect() as client:
         if not client.search_model_versions(f"run_id = '{run_id}'", max_results=1):
             for folder in folders:
-                _repository(artifact_uri(run_id)).delete_artifacts(folder)  # type: ignore[no-untyped-call]
+                repository_at(artifact_uri(run_id)).delete_artifacts(folder)
 
 
 def retire(run_id: str) -> None:
     """Put a run among MLflow's deleted ones, so that nothing looks to it for files any more."""
     with connect() as client:
         client.delete_run(run_id)
-
-
-def _repository(root_uri: str) -> ArtifactRepository:
-    return get_artifact_repository(root_uri, tracking_uri())
 
 
 def _size(repository: ArtifactRepository, folder: str) -> int:

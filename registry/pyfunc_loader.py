@@ -35,10 +35,10 @@ class Writer:
         """`n` rows for each prompt, in order. `text` starts with the prompt; `problem` is empty if it is valid."""
         prompts = model_input["prompt"] if "prompt" in model_input else model_input.iloc[:, 0]
         try:
-            batches = [self.bundle.generate(prompt, **(params or {})) for prompt in prompts.explode()]
+            jobs = [self.bundle.job(prompt, **(params or {})) for prompt in prompts.explode()]
         except OlaiError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
-        rows = [(sample.text, sample.problem or "") for batch in batches for sample in batch]
+        rows = [(sample.text, sample.problem or "") for sample in self.bundle.batch().run(*jobs)]
         return pandas.DataFrame(rows, columns=OUTPUTS)
 
 

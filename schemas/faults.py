@@ -1,5 +1,7 @@
 """Faults that are nobody's mistake, and may pass."""
 
+import errno
+
 from olai.schemas.errors import OlaiError
 
 
@@ -8,5 +10,9 @@ class ServiceDown(Exception):
 
 
 def describe(error: BaseException) -> str:
-    """One line for a person. Only olai's own errors explain themselves without their type."""
-    return str(error) if isinstance(error, OlaiError | ServiceDown) else f"{type(error).__name__}: {error}"[:500]
+    """One line for a person. An error that nobody foresaw needs its type."""
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return f"{error.strerror}. Free some, as `olai gc` does, and the same command goes on from where it was."
+    return (
+        str(error) if isinstance(error, OlaiError | ServiceDown | OSError) else f"{type(error).__name__}: {error}"[:500]
+    )

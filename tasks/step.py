@@ -47,6 +47,7 @@ def dispensable(what: str) -> Iterator[None]:
 
 def _may_pass(task: Any, task_run: Any, state: State[Any]) -> bool:
     fault = state.result(raise_on_failure=False)
-    if passing := isinstance(fault, PASSING_FAULTS):
-        tell(f"Trying again shortly. {fault}")
-    return passing
+    if not isinstance(fault, PASSING_FAULTS):
+        return False
+    tell(f"Trying again shortly. {describe(fault)}")
+    return True

@@ -10,7 +10,7 @@ import typer
 from olai.cli import corpus, gc, run, sample, scan, schedule, serve, sweep, up, versions
 from olai.cli.output import note, print_json
 from olai.schemas.errors import OlaiError
-from olai.schemas.faults import ServiceDown
+from olai.schemas.faults import ServiceDown, describe
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -56,7 +56,7 @@ def main() -> None:
 def _fail(error: Exception, status: int) -> NoReturn:
     if "--verbose" in sys.argv:
         sys.excepthook(type(error), error, error.__traceback__)
-    note(f"Error: {error}")
+    note(f"Error: {describe(error)}")
     if "--json" in sys.argv:
-        print_json({"error": str(error)})
+        print_json({"error": describe(error)})
     sys.exit(status)

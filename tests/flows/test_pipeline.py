@@ -1,5 +1,5 @@
 import pytest
-from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.filters import FlowRunFilter, LogFilter
 
 import olai
 from olai.evaluation import mixing
@@ -7,8 +7,9 @@ from olai.registry import runs, versions
 from olai.schemas.errors import BadSource, TrainingFailed
 from olai.schemas.faults import ServiceDown
 from olai.stack.watcher import Watcher, watched_by
+from olai.tasks import reports
 from olai.tasks.variants import register
-from tests.stack_fixtures import eventually
+from tests.stack_fixtures import eventually, start_olai
 
 
 class Interrupter(Watcher):
@@ -80,6 +81,7 @@ def test_a_failed_variant_loses_no_other_and_a_passing_fault_is_retried(project,
             raise ServiceDown("MLflow went away.")
         return version
 
+    monkeypatch.setattr(reports, "page", None)  # nor does a report that fails
     monkeypatch.setattr(mixing, "mix", fail_to_mix)
     monkeypatch.setattr(versions, "register", lose_the_reply)
     monkeypatch.setattr(register, "retry_delay_seconds", [0])
@@ -99,6 +101,17 @@ def test_a_warm_start_names_its_parent_and_counts_as_finished_once_it_is_champio
     assert (outcome.variants[0].parent, outcome.champion) == (f"{project.name}/1", 2)
     assert len(olai.load(project.name).bundle.manifest.datasets) == 2
     assert olai.run(project.recipe, variants="tuned", settings=settings).skipped
+
+
+@pytest.mark.slow
+def test_a_refused_download_keeps_its_token_out_of_prefect_and_the_verbose_log(project, prefect, webhook):
+    source = f"http://me:hunter2@127.0.0.1:{webhook.server_port}/lines.txt?token=hunter2"  # it answers no GET
+    done = start_olai("run", project.recipe, "--source", source, "--verbose")
+    shown = "".join(done.communicate(timeout=200))
+    assert (done.returncode, "the server answered 501" in shown, "Traceback" in shown) == (2, True, True)
+    (flow_run,) = project.flow_runs(prefect)
+    logs = eventually(lambda: prefect.read_logs(LogFilter.model_validate({"flow_run_id": {"any_": [flow_run.id]}})))
+    assert "hunter2" not in shown + flow_run.model_dump_json() + str(logs) + str(webhook.messages)
 
 
 def test_a_missing_source_fails_the_run_and_records_nothing_in_mlflow(project, prefect, webhook):
