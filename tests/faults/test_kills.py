@@ -1,0 +1,64 @@
+import json
+import signal
+import time
+
+import pytest
+
+from tests.faults.checks import TRAINING, assert_every_version_loads, assert_next_run_finishes, stalled_run
+from tests.stack_fixtures import eventually, processes_of, run_olai, start_olai
+
+pytestmark = pytest.mark.slow
+
+MOMENTS = {
+    "ingestion": ("olai.corpus.writing:write", "after"),
+    "training": TRAINING,
+    "storing the model": ("mlflow:MlflowClient.log_artifacts", "after"),
+    "registration": ("mlflow:MlflowClient.create_model_version", "after"),
+    "promotion, before the alias moves": ("mlflow:MlflowClient.set_registered_model_alias", "before"),
+    "promotion, after the alias moves": ("mlflow:MlflowClient.set_registered_model_alias", "after"),
+}
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_after_sigkill_the_next_run_finishes_the_work(project, home, prefect, webhook, moment):
+    project.crown_a_weakling(home)
+    project.add_text()
+    with stalled_run(project, *MOMENTS[moment]) as process:
+        process.kill()
+    assert_next_run_finishes(project)
+    assert [run.state.type.value for run in project.flow_runs(prefect)] == ["CRASHED", "COMPLETED"]
+    assert webhook.messages[0]["event"] == "failed"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
+def test_a_stopped_run_leaves_no_process(project, home, number):
+    with stalled_run(project, *TRAINING) as process:
+        assert processes_of(home)
+        process.send_signal(number)
+        process.wait(60)
+        assert "Traceback" not in process.stderr.read()
+    if number == signal.SIGKILL:
+        eventually(lambda: not processes_of(home), seconds=20)
+    else:
+        assert (process.returncode, processes_of(home)) == (130, [])
+        assert {run.info.status for run in project.runs()} == {"KILLED"}
+
+
+def test_a_home_survives_being_killed_while_it_is_first_set_up(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("OLAI_HOME", str(new := tmp_path / "new"))
+    for database in ("mlflow/draft.db", "prefect/*.db-wal"):
+        with start_olai("run", project.recipe) as process:
+            eventually(lambda: list(new.glob(database)), pause=0.02)  # noqa: B023
+            time.sleep(0.2)  # into the migrations
+            process.kill()
+    assert run_olai("run", project.recipe, "--json")["champion"]
+
+
+def test_two_runs_at_once_on_a_new_home_do_the_work_once(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("OLAI_HOME", str(tmp_path / "new"))
+    with start_olai("run", project.recipe, "--json") as one, start_olai("run", project.recipe, "--json") as other:
+        outcomes = [json.loads(process.communicate(timeout=300)[0]) for process in (one, other)]
+    assert sorted(outcome["skipped"] for outcome in outcomes) == [False, True]
+    assert outcomes[0]["champion"] == outcomes[1]["champion"]
+    assert len(project.versions()) == 2
+    assert_every_version_loads(project)

@@ -1,0 +1,70 @@
+"""A real every-minute schedule under `olai up`, with nobody touching anything but the corpus."""
+
+import json
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from tests.faults.checks import assert_every_version_loads
+from tests.stack_fixtures import eventually, processes_of, run_olai, start_olai
+
+pytestmark = pytest.mark.slow
+
+TICK_SECONDS = 240  # a minute to the next run, and the rest for a slow machine
+
+
+@contextmanager
+def olai_up(home):
+    with start_olai("up", "--mlflow-port", 0, "--prefect-port", 0, "--port", 0, "--json") as process:
+        try:
+            yield json.loads(process.stdout.readline())
+        finally:
+            process.terminate()
+            process.wait(90)
+    assert (process.returncode, processes_of(home)) == (0, [])
+
+
+def states(links):
+    api = links["prefect"].removesuffix("/runs") + "/api"
+    found = httpx.post(f"{api}/flow_runs/filter", json={"sort": "EXPECTED_START_TIME_ASC"}, timeout=60).json()
+    return [run["state_name"] for run in found if run["state_type"] != "SCHEDULED"]
+
+
+def served(links, model):
+    reply = httpx.post(f"{links['playground']}/v1/completions", json={"model": model, "prompt": "oak"}, timeout=60)
+    return int(reply.raise_for_status().json()["model"].rpartition("/")[2])
+
+
+def test_added_text_is_trained_gated_and_served_though_the_worker_is_killed(project, home, webhook):
+    run_olai("run", project.recipe, "--variant", "tuned")
+    project.add_text()
+    longer = ["--variant", "tuned", "--set", "training.steps=1500", "--set", "training.validations=30"]
+    added = run_olai("schedule", "add", project.recipe, "--cron", "* * * * *", *longer)
+    assert "No worker is running" in added
+
+    with olai_up(home) as links:
+        assert served(links, project.name) == 1
+        eventually(lambda: list(home.work.glob("*/checkpoint.safetensors")), TICK_SECONDS, pause=0.02)
+        (worker,) = [process for process in processes_of(home) if process.cmdline()[-2:] == ["olai", "worker"]]
+        for process in (*worker.children(recursive=True), worker):
+            process.kill()
+        eventually(lambda: "Crashed" in states(links), pause=1)
+        assert_every_version_loads(project)
+
+        eventually(lambda: served(links, project.name) > 1, TICK_SECONDS, pause=1)
+        eventually(lambda: states(links)[-1] == "Skipped", TICK_SECONDS, pause=1)
+        assert [version.number for version in project.versions()] == [1, 2]
+
+        project.add_text(300, seed=2, words=["quartz", "slate", "basalt", "flint", "gneiss", "schist"])
+        eventually(lambda: served(links, project.name) == 3, TICK_SECONDS, pause=1)
+        (listed,) = (schedules := run_olai("schedule", "list", "--json"))["schedules"]
+        assert (schedules["worker"], listed["paused"]) == (True, False)
+        run_olai("schedule", "pause", project.name)
+
+    assert project.versions()[-1].tags["gate"] == "passed"
+    assert [message["event"] for message in webhook.messages] == ["promoted", "failed", "promoted", "promoted"]
+    assert not list(home.work.iterdir())
+    with olai_up(home):
+        assert run_olai("schedule", "list", "--json")["schedules"][0]["paused"]
+    assert not any(b"s3cret" in file.read_bytes() for file in home.path.rglob("*") if file.is_file())
