@@ -47,7 +47,7 @@ class OnCluster(DaskTaskRunner):
         threads: dict[str, int] = self.client.nthreads()  # type: ignore[no-untyped-call]
         return max(sum(threads.values()), 1)
 
-    def submit(self, *arguments: Any, **options: Any) -> Submitted:
+    def submit(self, *arguments: Any, **options: Any) -> Submitted:  # type: ignore[override]
         future = super().submit(*arguments, **options)
         return Submitted(future.task_run_id, future.wrapped_future)
 
