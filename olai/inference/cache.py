@@ -1,10 +1,12 @@
 """What the current document has said so far: names, once used, tend to come again."""
 
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from olai.inference.stream import Floats
+from olai.inference.stream import Floats, Positions
 from olai.text.tokenizer import BOUNDARY, Ids
 
 LENGTHS = (0, 1, 2, 4, 8)  # of the contexts that are remembered
@@ -34,14 +36,23 @@ class DocumentCache:
         return [self._counts.get(recent[:length], {}) if length <= len(recent) else {} for length in LENGTHS]
 
 
-def step(caches: np.ndarray, symbols: Ids, size: int) -> tuple[Floats, Floats]:
-    """Feed one symbol to each row's cache. Returns distributions, (rows, lengths, size), and signs of confidence."""
-    counts = np.zeros((len(caches), len(LENGTHS), size), np.float32)
-    for row, (cache, symbol) in enumerate(zip(caches, symbols.tolist(), strict=True)):
-        for length, followers in enumerate(cache.feed(symbol)):
-            counts[row, length, list(followers)] = list(followers.values())
-    totals = counts.sum(axis=2)
-    return counts / np.maximum(totals, 1)[:, :, None], _confidence(totals, np.count_nonzero(counts, axis=2))
+class Followers(NamedTuple):
+    """The distributions of many contexts, laid end to end. Context `c` is that of row `c // len(LENGTHS)`."""
+
+    contexts: Positions
+    symbols: Positions
+    probabilities: NDArray[np.float64]
+
+
+def step(caches: np.ndarray, symbols: Ids) -> tuple[Followers, Floats]:
+    """Feed one symbol to each row's cache. Returns what may follow, and the signs of confidence."""
+    found = [each for cache, symbol in zip(caches, symbols.tolist(), strict=True) for each in cache.feed(symbol)]
+    kinds = np.fromiter(map(len, found), np.intp)
+    contexts = np.repeat(np.arange(len(found)), kinds)
+    counts = np.fromiter(chain.from_iterable(map(dict.values, found)), np.intp)
+    totals = np.bincount(contexts, counts, len(found))
+    followers = Followers(contexts, np.fromiter(chain.from_iterable(found), np.intp), counts / totals[contexts])
+    return followers, _confidence(totals.reshape(len(caches), -1), kinds.reshape(len(caches), -1))
 
 
 def sweep(stream: Ids) -> tuple[Floats, Floats]:
@@ -56,6 +67,6 @@ def sweep(stream: Ids) -> tuple[Floats, Floats]:
     return hits / np.maximum(totals, 1), _confidence(totals, kinds)
 
 
-def _confidence(totals: Floats, kinds: np.ndarray) -> Floats:
+def _confidence(totals: np.ndarray, kinds: np.ndarray) -> Floats:
     """How often each context was seen, then how few symbols followed it: (rows, 2 * lengths). Unseen gives zeros."""
     return np.concatenate([np.log1p(totals), (kinds > 0) / np.maximum(kinds, 1)], axis=1, dtype=np.float32)

@@ -33,15 +33,18 @@ class Mixture:
     def step(self, state: State, symbols: Ids) -> Floats:
         from_network = softmax(self.network.step(state, symbols))
         from_ngram, ngram_signs = self.ngram.step(state["contexts"], symbols)
-        partners = [from_network[:, None], from_ngram[:, None]]
         signs = [np.ones(len(symbols), np.float32), from_network.max(axis=1), ngram_signs]
         if self._cached:
-            from_cache, cache_signs = cache.step(state["caches"], symbols, from_ngram.shape[1])
-            partners.append(from_cache)
+            followers, cache_signs = cache.step(state["caches"], symbols)
             signs.append(cache_signs)
         weights = shares(np.column_stack(signs), self.trust)
-        logits: Floats = np.log((np.concatenate(partners, axis=1) * weights[:, :, None]).sum(axis=1))
-        return logits
+        mixed: Floats = from_network * weights[:, :1] + from_ngram * weights[:, 1:2]
+        if self._cached:
+            cells = followers.contexts // len(cache.LENGTHS) * mixed.shape[1] + followers.symbols
+            added = followers.probabilities * weights[:, 2:].ravel()[followers.contexts]
+            np.add.at(mixed.reshape(-1), cells, added.astype(np.float32))
+        np.log(mixed, mixed)
+        return mixed
 
     def probabilities(self, stream: Ids, labels: Ids) -> Floats:
         given, signs = opinions(self.network, self.ngram, self._cached, stream, labels)

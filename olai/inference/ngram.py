@@ -24,6 +24,9 @@ class Ngram:
         self._keys = arrays["keys"]
         self._mass = arrays["mass"]  # the discounted probability of a node, given its parent
         self._spare = arrays["spare"]  # what a node, as a context, leaves to the next shorter one
+        singles = slice(1, self._keys.searchsorted(self._symbols))
+        self._unigram = np.zeros(self._symbols, np.float32)
+        self._unigram[self._keys[singles]] = self._mass[singles]
 
     @classmethod
     def count(cls, stream: Ids, symbols: int, order: int) -> Self:
@@ -49,12 +52,14 @@ class Ngram:
         """Feed one symbol to each row. Returns the next one's distribution, and the signs of confidence."""
         contexts[:, 1:] = self._child(contexts[:, :-1], symbols[:, None])
         shares, floor = self._shares(contexts)
-        starts, ends = self._keys.searchsorted(np.stack([contexts, contexts + 1]).reshape(2, -1) * self._symbols)
-        sizes = np.where(contexts.ravel() == ABSENT, 0, ends - starts)
-        owners, children = ranges(starts, sizes)
-        cells = owners // self.order * self._symbols + self._keys[children] % self._symbols
-        summed = np.bincount(cells, self._mass[children] * shares.ravel()[owners], len(contexts) * self._symbols)
-        return (summed.reshape(len(contexts), -1) + floor[:, None]).astype(np.float32), self._confidence(contexts)
+        distributions = shares[:, :1] * self._unigram + floor[:, None]  # every row has the empty context
+        rows, lengths = np.nonzero(contexts > 0)
+        first_keys = contexts[rows, lengths] * self._symbols
+        starts = self._keys.searchsorted(first_keys)
+        owners, children = ranges(starts, self._keys.searchsorted(first_keys + self._symbols) - starts)
+        cells = self._keys[children] + (rows * self._symbols - first_keys)[owners]
+        np.add.at(distributions.reshape(-1), cells, self._mass[children] * shares[rows, lengths][owners])
+        return distributions, self._confidence(contexts)
 
     def sweep(self, stream: Ids) -> tuple[Floats, Floats]:
         """The probability of each symbol after the first, and the signs of confidence before it."""
@@ -79,7 +84,7 @@ class Ngram:
     def _confidence(self, contexts: Positions) -> Floats:
         """How long the longest known context is, and how much it keeps for itself: (rows, 2)."""
         known = (contexts != ABSENT) & (self._spare[contexts] < 1)
-        depth = np.maximum((known * np.arange(self.order)).max(axis=1), 0)
+        depth = (known * np.arange(self.order)).max(axis=1)
         kept = 1 - self._spare[contexts[np.arange(len(contexts)), depth]]
         return np.column_stack([depth / self.order, kept]).astype(np.float32)
 
