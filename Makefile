@@ -25,9 +25,9 @@ docs: .venv/installed-dev
 benchmarks: .venv/installed-benchmarks
 	$(BIN)/python -m benchmarks $(ONLY)
 
-# Pins what is installed now.
+# Pins what is installed now, but for h5py, of which TensorFlow needs another version on each Python.
 constraints: .venv/installed-dev
-	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+	$(BIN)/python -m pip freeze --exclude-editable --exclude h5py --exclude torch > constraints.txt
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -53,7 +53,7 @@ def write_memory(folder: Path, manifest: BundleManifest, dataset: Dataset, paren
         inherited = parent.form if parent and parent.manifest.recipe.sampling.form == name else None
         form = inherited or FORMS[name]({})
         (folder / LEXICON_FILE).write_text(json.dumps(form.learn(texts()), ensure_ascii=False), "utf-8")
-    memory = Memory.of(texts(), parent and parent.memory, form.passages if form else None)
+    memory = Memory.of(texts(), parent.memory if parent else None, form.passages if form else None)
     (folder / MEMORY_FILE).write_bytes(save(memory.arrays))
 
 

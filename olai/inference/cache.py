@@ -64,7 +64,7 @@ def sweep(stream: Ids) -> tuple[Floats, Floats]:
         for followers in cache.feed(symbol):
             found += followers.get(following, 0), sum(followers.values()), len(followers)
     hits, totals, kinds = np.array(found, np.float32).reshape(-1, len(LENGTHS), 3).transpose(2, 0, 1)
-    return hits / np.maximum(totals, 1), _confidence(totals, kinds)
+    return np.divide(hits, np.maximum(totals, 1), dtype=np.float32), _confidence(totals, kinds)
 
 
 def _confidence(totals: np.ndarray, kinds: np.ndarray) -> Floats:

@@ -50,7 +50,7 @@ def _words(
     """A beam search for the ends of the word that the prefix has begun."""
     in_word = np.array([bool(piece and _WORD_END.fullmatch(piece)) for piece in tokenizer.pieces])
     ends_word = ~in_word & np.array([bool(piece) or token == BOUNDARY for token, piece in enumerate(tokenizer.pieces)])
-    beam, weights, found = [_WORD_END.search(prefix)[0]], np.ones(1), {}
+    beam, weights, found = [_WORD_END.search(prefix)[0]], np.ones(1), dict[str, float]()
     for _ in range(_LONGEST_WORD):
         joint = softmax(logits) * weights[:, None]
         found |= {word: float(weight) for word, weight in zip(beam, joint @ ends_word, strict=True) if word}

@@ -196,4 +196,4 @@ def _in_range(integer: str) -> bool:
     digits = integer.rstrip("lL").replace("_", "").lower()
     bits = 64 if integer[-1] in "lL" else 32
     base = {"0x": 16, "0b": 2}.get(digits[:2], 8 if digits[0] == "0" else 10)
-    return int(digits, base) < 2 ** (bits - (base == 10))
+    return int(digits, base) < 1 << (bits - (base == 10))

@@ -11,5 +11,4 @@ SHORTEST_PREFIX = 3
 def is_example(stream: Ids) -> NDArray[np.bool_]:
     """For each position but the last, whether the prefix that ends there is long enough to be asked about."""
     in_word = np.concatenate([np.zeros(SHORTEST_PREFIX - 1, bool), stream[:-1] != BOUNDARY])
-    found: NDArray[np.bool_] = np.lib.stride_tricks.sliding_window_view(in_word, SHORTEST_PREFIX).all(axis=1)
-    return found
+    return np.asarray(np.lib.stride_tricks.sliding_window_view(in_word, SHORTEST_PREFIX).all(axis=1))

@@ -57,7 +57,7 @@ class Loop:
         self._engine.restore(last.snapshot)
         progress = self._advance(last.standing)
         snapshot = self._engine.snapshot()
-        if not all(np.isfinite(values).all() for values in [progress.metrics["train_loss"], *snapshot.values()]):
+        if not (math.isfinite(progress.metrics["train_loss"]) and all(np.isfinite(v).all() for v in snapshot.values())):
             return self._set_back(last, progress.step)
         stepping_seconds = last.standing.stepping_seconds + time.perf_counter() - began
         changes: dict[str, float] = {"step": progress.step, "stepping_seconds": stepping_seconds}

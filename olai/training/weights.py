@@ -62,4 +62,4 @@ def _for_speed(
         values = np.zeros(shape)
     else:
         values = random.standard_normal(shape) * (0.5 if is_table(name, network) else shape[0] ** -0.5)
-    return values.astype(np.float32)
+    return np.asarray(values, np.float32)
