@@ -87,7 +87,7 @@ def registry_rows(home: Path) -> Iterator[Row]:
         "promote small/1 --force",
         "rollback small",
         "schedule list",
-        "gc --dry-run",
+        "gc --json",
     ):
         yield [f"`{command}`", commands.olai(home, *command.split())]
     yield ["`run`, nothing to do", _run(home, "small")]

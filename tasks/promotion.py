@@ -111,5 +111,6 @@ def _refusal(reason: str) -> Verdict:
 
 def _record(candidate: Version, word: str, reason: str, verdict: Verdict) -> None:
     figures = json.dumps({key: round(value, 5) for key, value in verdict.figures.items()})
-    versions.set_version_tags(candidate, {REASON_TAG: reason, FIGURES_TAG: figures, VERDICT_TAG: word})
+    compared = {FIGURES_TAG: figures} if verdict.figures or FIGURES_TAG in candidate.tags else {}
+    versions.set_version_tags(candidate, {REASON_TAG: reason, **compared, VERDICT_TAG: word})
     write_card(candidate)

@@ -84,7 +84,8 @@ def register(job: Job, run: RunReference, metrics: Mapping[str, float]) -> Versi
     version = versions.register(job.recipe.name, run.run_id, job.work, tags)
     write_card(version)
     runs.close_run(run.run_id)
-    tell(f"{version} is {job.variant}: {metrics['test_bits_per_byte']:.3f} test bits per byte.")
+    accuracy, bits = metrics.get("test_accuracy"), f"{metrics['test_bits_per_byte']:.3f} test bits per byte"
+    tell(f"{version} is {job.variant}: {bits if accuracy is None else f'{accuracy:.1%} test accuracy'}.")
     return version
 
 

@@ -1,8 +1,10 @@
 """The `olai` command. Its modules import what is heavy inside each command, so that `--help` is instant."""
 
+import atexit
 import io
 import signal
 import sys
+from gc import freeze
 from typing import NoReturn
 
 import typer
@@ -11,6 +13,7 @@ from olai.cli import corpus, gc, run, sample, scan, schedule, serve, sweep, up, 
 from olai.cli.output import note, print_json
 from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown, describe
+from olai.stack.environment import QUIET_MLFLOW, set_defaults
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -45,6 +48,9 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as tidily as after Ctrl-C
+    atexit.register(freeze)  # or Python spends a third of a short command collecting MLflow's modules as it exits
+    if "--verbose" not in sys.argv:
+        set_defaults(QUIET_MLFLOW)
     try:
         app()
     except OlaiError as error:

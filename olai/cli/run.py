@@ -28,11 +28,16 @@ def run(
     """Ingest a corpus, train its variants, register them and promote the best."""
     from olai.cli.progress import showing_progress
     from olai.stack.environment import own_the_process
+    from olai.stack.watcher import current_watcher
 
     own_the_process(verbose)
     with showing_progress(plain=verbose):
         loaded = olai.load_recipe(recipe, sources or (), settings or (), name)
-        outcome = olai.run(loaded, variants=variants or (), rerun=rerun)
+        try:
+            outcome = olai.run(loaded, variants=variants or (), rerun=rerun)
+        except KeyboardInterrupt:
+            current_watcher().note("Stopped. The same command goes on from where it was.")
+            raise
     if as_json:
         print_json(outcome.model_dump(mode="json"))
     else:
@@ -71,10 +76,10 @@ def _print_variants(outcome: "Outcome") -> None:
         size = [str(variant.version), f"{variant.parameters:,}", f"{variant.train_seconds:.0f} s"]
         return [variant.name, *size, *bits, *accuracy, "champion" if variant.version == outcome.champion else ""]
 
-    counted = ["n-gram baseline", "", "", "", "", f"{baseline['baseline_bits_per_byte']:.3f}"]
-    counted += [f"{baseline['baseline_accuracy']:.1%}"] if by_accuracy else []
+    counted = [["n-gram", *[""] * 4, f"{baseline['baseline_bits_per_byte']:.3f}", *[""] * by_accuracy, "baseline"]]
+    counted += [["prefix table", *[""] * 5, f"{baseline['baseline_accuracy']:.1%}", "baseline"]] if by_accuracy else []
     columns = ["variant", ">version", ">parameters", ">trained", ">validation\nbits/byte", ">test\nbits/byte"]
-    print_table([*columns, *[">test\naccuracy"] * by_accuracy, ""], [*map(row, outcome.variants), counted])
+    print_table([*columns, *[">test\naccuracy"] * by_accuracy, ""], [*map(row, outcome.variants), *counted])
 
 
 def _print_examples(version: str) -> None:
@@ -85,6 +90,9 @@ def _print_examples(version: str) -> None:
 
 
 def _print_next_steps(outcome: "Outcome", model: str) -> None:
+    from olai.registry.descriptions import REPORT_FILE
+    from olai.stack.servers import mlflow_page
+
     steps = {
         f"olai generate {model} -n 5": "write more",
         f"olai models {outcome.model}": "list the versions",
@@ -95,3 +103,6 @@ def _print_next_steps(outcome: "Outcome", model: str) -> None:
     say("\nNext:")
     for command, purpose in steps.items():
         say(f"  {command:{max(map(len, steps))}}  # {purpose}")
+    if run := outcome.run:
+        page = mlflow_page(f"experiments/{run.experiment_id}/runs/{run.run_id}/artifacts/{REPORT_FILE}")
+        say(f"\nThe report, while MLflow is up:\n  {page}")

@@ -120,7 +120,8 @@ def _table_for(sources: Sequence[str]) -> Table:
     if kind == "gutenberg":
         table["corpus"]["kind"] = kind
     table["variants"] = {name: each for name, each in table["variants"].items() if not name.startswith("classic")}
-    return table | {"name": model_name_for(sources[0])}
+    name = model_name_for(sources[0])
+    return table | {"name": name, "description": f"Writes in the manner of {name}."}
 
 
 def model_name_for(source: str) -> str:

@@ -19,12 +19,12 @@ MLFLOW_CLIENT = {
     # MLflow would retry for minutes, and a repeated request can register a version twice. Tasks retry, and look first.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
-    "MLFLOW_LOGGING_LEVEL": "WARNING",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
+QUIET_MLFLOW = {"MLFLOW_LOGGING_LEVEL": "CRITICAL"}  # it logs a traceback for each error that it also raises
 QUIET = {
-    "MLFLOW_LOGGING_LEVEL": "CRITICAL",
+    **QUIET_MLFLOW,
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # the Prefect UI still gets every line
     "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
     "TF_CPP_MIN_LOG_LEVEL": "3",

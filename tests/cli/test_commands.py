@@ -53,7 +53,9 @@ def test_a_run_needs_no_server_and_leaves_no_process_no_chatter_and_no_secret(ho
     stored = [file for file in home.path.rglob("*") if file.is_file() and not file.is_relative_to(home.prefect / "ui")]
     assert [file for file in stored if b"hunter2" in file.read_bytes()] == []
     assert processes_of(home) == []
-    assert all(part in shown for part in ("n-gram baseline", "is now the champion", f"olai generate {project.name}"))
+    assert all(
+        part in shown for part in ("baseline", "report.html", "is now the champion", f"olai generate {project.name}")
+    )
     assert not re.search("tensorflow|absl|warning|flow run|alembic|hunter2|could not be written", shown, re.IGNORECASE)
     assert {file.name for file in project.folder.iterdir() if file.suffix != ".py"} == {"recipe.toml", "lines.txt"}
 

@@ -1,4 +1,5 @@
 import pytest
+from prefect import flow
 from prefect.client.schemas.filters import FlowRunFilter, LogFilter
 
 import olai
@@ -92,6 +93,14 @@ def test_a_failed_variant_loses_no_other_and_a_passing_fault_is_retried(project,
     assert [run.info.status for run in project.runs()] == ["FAILED", "FINISHED", "FAILED"]
     assert project.flow_runs(prefect)[0].state.name == "Partial"
     assert [message["event"] for message in webhook.messages] == ["failed", "promoted"]
+
+
+def test_a_run_within_a_users_flow_is_its_subflow(project, prefect, monkeypatch):
+    monkeypatch.delenv("PREFECT_API_URL")  # the user's flow has its server from a profile
+    project.source.unlink()
+    with pytest.raises(BadSource):
+        flow(lambda: olai.run(project.recipe), name="nightly")()
+    assert project.flow_runs(prefect)[0].parent_task_run_id
 
 
 def test_a_warm_start_names_its_parent_and_counts_as_finished_once_it_is_champion(project, home):
