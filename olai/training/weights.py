@@ -23,8 +23,8 @@ def shapes(network: Network, symbols: int, labels: int = 0) -> dict[str, tuple[i
 
 
 def is_table(name: str, network: Network) -> bool:
-    """Whether an input picks a row of this matrix, rather than multiplying it."""
-    return name in ("embedding", "labels") or (name == "layer0.kernel" and not network.embedding)
+    """Whether a token picks a row of this matrix, rather than multiplying it."""
+    return name == "embedding" or (name == "layer0.kernel" and not network.embedding)
 
 
 def initial(variant: Variant, counts: NDArray[np.int64], labels: int, parent: Weights | None = None) -> Weights:
@@ -58,8 +58,18 @@ def _for_speed(
     """Inputs start loud and the output silent, so that the first prediction is the symbols' frequencies."""
     if name == "output.bias":
         values = np.log((counts + 1) / (counts + 1).sum())
-    elif len(shape) == 1 or name.startswith(("output", "labels")):
+    elif name.endswith(".bias"):
+        values = _gate_bias(shape[0] // 4)
+    elif name.startswith(("output", "labels")):
         values = np.zeros(shape)
     else:
         values = random.standard_normal(shape) * (0.5 if is_table(name, network) else shape[0] ** -0.5)
     return np.asarray(values, np.float32)
+
+
+def _gate_bias(units: int) -> NDArray[np.float64]:
+    """A quarter of the cells start with memories of 4 to 55 tokens. Without them, a short run never learns to count."""
+    gates = np.zeros((4, units))
+    gates[1, : units // 4] = np.linspace(1, 4, units // 4)  # forget slowly,
+    gates[0] = -gates[1]  # and take in as little
+    return gates.ravel()
