@@ -49,7 +49,7 @@ def _submit(plan: Plan, run: RunReference, baseline: dict[str, float]) -> dict[s
     for job in plan.pending:  # Prefect hands a task a future's result, which its types do not say
         partner = job.recipe.variants[job.variant].mix
         stored: Any = mix.submit(job, run, versions[partner.of]) if partner else train.submit(job, run)
-        metrics = evaluate.submit(job, stored, baseline)
+        metrics: Any = evaluate.submit(job, stored, baseline)
         versions[job.variant] = version = register.submit(job, stored, metrics)
         chains[job.variant] = [*chains.get(partner.of if partner else "", []), stored, metrics, version]
     return chains

@@ -46,7 +46,7 @@ def _migrate(home: Home) -> None:
         problem = f"{database} was written by a newer MLflow than this one, {mlflow.__version__}."
         raise OlaiError(f"{problem} Upgrade MLflow.") from None
     # The first to open a store makes its Default experiment, and a plain client would put that in ./mlruns.
-    SqlAlchemyStore(sqlite_uri(draft), home.artifacts.as_uri()).engine.dispose()
+    SqlAlchemyStore(sqlite_uri(draft), home.artifacts.as_uri()).engine.dispose()  # type: ignore[no-untyped-call]
     if _revision(draft) != _revision(database):  # or else the copy could only undo what others wrote meanwhile
         _copy(draft, database)
     _ask(database, f"PRAGMA user_version = {RELEASE}")

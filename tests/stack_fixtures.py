@@ -184,6 +184,18 @@ def run_olai(*arguments, status=0, **options):
     return json.loads(out) if "--json" in arguments else out + err
 
 
+@contextmanager
+def olai_up(home):
+    """`olai up` on free ports. Gives its links, and checks that it leaves nothing running."""
+    with start_olai("up", "--mlflow-port", 0, "--prefect-port", 0, "--port", 0, "--json") as process:
+        try:
+            yield json.loads(process.stdout.readline())
+        finally:
+            process.terminate()
+            process.wait(90)
+    assert (process.returncode, processes_of(home)) == (0, [])
+
+
 def eventually(check, seconds=60, pause=0.2):
     """The first true value of `check`."""
     deadline = time.monotonic() + seconds

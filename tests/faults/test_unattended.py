@@ -1,28 +1,14 @@
 """A real every-minute schedule under `olai up`, with nobody touching anything but the corpus."""
 
-import json
-from contextlib import contextmanager
-
 import httpx
 import pytest
 
 from tests.faults.checks import assert_every_version_loads
-from tests.stack_fixtures import eventually, processes_of, run_olai, start_olai
+from tests.stack_fixtures import eventually, olai_up, processes_of, run_olai
 
 pytestmark = pytest.mark.slow
 
 TICK_SECONDS = 240  # a minute to the next run, and the rest for a slow machine
-
-
-@contextmanager
-def olai_up(home):
-    with start_olai("up", "--mlflow-port", 0, "--prefect-port", 0, "--port", 0, "--json") as process:
-        try:
-            yield json.loads(process.stdout.readline())
-        finally:
-            process.terminate()
-            process.wait(90)
-    assert (process.returncode, processes_of(home)) == (0, [])
 
 
 def states(links):
