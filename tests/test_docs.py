@@ -36,7 +36,8 @@ def test_generated_pages_are_fresh():
 @each_page
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        assert (file := page.parent / (target or page.name)).exists()
+        file = page.parent / (target or page.name)
+        assert file.exists()
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", file.read_text("utf-8"))
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
