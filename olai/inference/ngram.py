@@ -35,10 +35,10 @@ class Ngram:
         mass, spare = np.zeros(len(keys), np.float32), np.ones(len(keys), np.float32)
         first = 1
         for level_keys, counts in levels:
-            parents, starts, sizes = np.unique(level_keys // symbols, return_index=True, return_counts=True)
+            starts, sizes = _runs(parents := level_keys // symbols)
             discounts, totals = _discounts(counts), np.add.reduceat(counts, starts)
             mass[first : first + len(counts)] = (counts - discounts) / np.repeat(totals, sizes)
-            spare[parents] = np.add.reduceat(discounts, starts) / totals
+            spare[parents[starts]] = np.add.reduceat(discounts, starts) / totals
             first += len(counts)
         return cls({"shape": np.array([len(levels), symbols]), "keys": keys, "mass": mass, "spare": spare})
 
@@ -97,23 +97,43 @@ def ranges(starts: Positions, sizes: Positions) -> tuple[Positions, Positions]:
 
 def _levels(stream: Ids, symbols: int, order: int) -> Iterator[tuple[Positions, Positions]]:
     """Keys and Kneser-Ney counts of the n-grams of each length. None has a boundary inside it."""
-    keys, nodes, counts = np.unique(stream.astype(np.int64), return_inverse=True, return_counts=True)
-    nodes, first = nodes + 1, 1  # nodes: the n-gram that ends at each position; first: this length's first node
+    ranks = np.full(len(stream), ABSENT, np.int32)  # among its length, of the n-gram that ends at each position
+    keys, counts, _ = _tally(stream.astype(np.int64), np.arange(len(stream)), ranks)
+    first = 1  # this length's first node
     for length in range(2, order + 1):
-        ends = 1 + np.flatnonzero((nodes[:-1] != ABSENT) & ((stream[:-1] != BOUNDARY) | (length == 2)))
-        if not len(ends) or first + len(keys) > MOST_NODES:
+        ends = 1 + np.flatnonzero((ranks[:-1] != ABSENT) & ((stream[:-1] != BOUNDARY) | (length == 2)))
+        if not len(ends) or first + len(keys) > MOST_NODES or 2 * len(keys) * symbols * len(stream) >= 2**63:
             break
-        longer, inverse, raw = np.unique(nodes[ends - 1] * symbols + stream[ends], False, True, True)
-        suffixes = np.empty_like(longer)
-        suffixes[inverse] = nodes[ends] - first
+        longer, raw, suffixes = _tally(ranks[ends - 1].astype(np.int64) * symbols + stream[ends], ends, ranks)
         # A shorter n-gram counts the symbols that it follows; one that opens a document follows none.
         predecessors = np.bincount(suffixes, minlength=len(keys))
         yield keys, np.where(predecessors > 0, predecessors, counts)
-        first += len(keys)
-        nodes.fill(ABSENT)
-        nodes[ends] = first + inverse
-        keys, counts = longer, raw
+        keys, counts, first = longer + first * symbols, raw, first + len(keys)
     yield keys, counts
+
+
+def _tally(keys: Positions, ends: Positions, ranks: Ids) -> tuple[Positions, Positions, Ids]:
+    """The distinct keys, their counts, and the old rank at an end of each. `keys` is used up, and `ranks` renewed.
+
+    Each key carries its position in its low bits, since sorting values is many times quicker than sorting indices.
+    """
+    bits = len(ranks).bit_length()
+    keys <<= bits
+    keys |= ends
+    keys.sort()
+    ends = keys & ((1 << bits) - 1)
+    keys >>= bits
+    starts, counts = _runs(keys)
+    old = ranks[ends[starts]]
+    ranks.fill(ABSENT)
+    ranks[ends] = np.repeat(np.arange(len(starts), dtype=np.int32), counts)
+    return keys[starts], counts, old
+
+
+def _runs(ordered: Positions) -> tuple[Positions, Positions]:
+    """The start and length of each run of equal values."""
+    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    return starts, np.diff(starts, append=len(ordered))
 
 
 def _discounts(counts: Positions) -> NDArray[np.float64]:
