@@ -59,7 +59,7 @@ class Training(Frozen):
     passes: float | None = Field(None, gt=0)
     """Passes over the training split."""
     most_passes: float | None = Field(None, gt=0)
-    """Shortens a time budget that would read a small corpus more often than this."""
+    """Shortens a time budget that would read a small corpus more often than this, or than it has tokens per symbol."""
     characters: int | None = Field(None, ge=1000)
     """Train on a sample of about this many characters of the training split. Left out, on all of it."""
     batch_size: int = Field(32, ge=1, le=4096)

@@ -29,13 +29,14 @@ def learn(texts: Iterable[str], settings: Tokens, parent: Tokenizer | None = Non
 
 
 def _commonest(chunks: Counter[str], room: int) -> list[str]:
-    """Characters first, since they spell the rest. What occurs once is left out, so that the fallback is learned."""
+    """Characters first, since they spell the rest. A quarter of those seen once are left to teach the fallback."""
     characters: Counter[str] = Counter()
     for chunk, count in chunks.items():
         for character in chunk:
             characters[character] += count
-    ranked = [*characters.most_common(), *chunks.most_common()]
-    return list(dict.fromkeys(piece for piece, count in ranked if count > 1 and len(piece) <= _LONGEST_PIECE))[:room]
+    alphabet = [character for character, count in characters.most_common() if count > 1 or ord(character) % 4]
+    repeated = [chunk for chunk, count in chunks.most_common() if count > 1 and len(chunk) <= _LONGEST_PIECE]
+    return list(dict.fromkeys(alphabet + repeated))[:room]
 
 
 def _merges(chunks: Counter[str], room: int) -> list[str]:

@@ -20,7 +20,9 @@ def calibrate(lesson: Lesson, step: Callable[[int], object], validate: Callable[
     steps = variant.training.steps or math.ceil((variant.training.passes or 0) * per_pass)
     if not steps:
         steps, validations = _affordable(variant, step, validate)
-        steps = min(steps, math.ceil((variant.training.most_passes or steps) * per_pass))
+        if most_passes := variant.training.most_passes:
+            # Where each symbol has few examples, as in Chinese, the text is learned by heart much sooner.
+            steps = min(steps, math.ceil(min(most_passes, lesson.tokens / len(lesson.tokenizer)) * per_pass))
         variant = plan.changed(variant, training={"validations": validations})
     parameters = sum(values.size for values in lesson.first_weights.values())
     return plan.settled(variant, steps, steps / per_pass, parameters / lesson.tokens, lesson.parent_dropout)

@@ -63,3 +63,8 @@ def test_a_grown_vocabulary_keeps_its_ids(kind):
     grown = learn(["Ωμέγα και άλφα"] * 3, Tokens(kind=kind, size=200), parent)
     assert grown.pieces[: len(parent)] == parent.pieces
     assert grown.encode("Ωμέγα").min() >= len(parent)
+
+
+def test_most_characters_that_occur_once_can_still_be_written():
+    once = "".join(map(chr, range(0x4E00, 0x4E64)))
+    assert len(learn([once], Tokens())) == 2 + 75
