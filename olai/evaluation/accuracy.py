@@ -10,6 +10,7 @@ from olai.inference.blas import one_thread
 from olai.inference.network import Carried, Windowed
 from olai.inference.scorer import Scorer
 from olai.inference.stream import Positions, join
+from olai.schemas.errors import BadRecipe
 from olai.text.words import SHORTEST_PREFIX, is_example
 
 
@@ -31,6 +32,9 @@ def ranks(scorer: Scorer, texts: Sequence[str]) -> Positions:
 
 
 def summary(found: Positions) -> dict[str, float]:
+    if not len(found):
+        problem = f"The held-out text has no word of {SHORTEST_PREFIX} letters a to z, so it has no accuracy."
+        raise BadRecipe(f'{problem} Set objective = "bits_per_byte", or use an English corpus.')
     return {"accuracy": float(np.mean(found == 0)), "top3_accuracy": float(np.mean(found < 3))}
 
 

@@ -1,5 +1,6 @@
 """Settings that Prefect, MLflow and TensorFlow read from the environment, mostly as they are imported."""
 
+import logging
 import os
 import sys
 import warnings
@@ -48,6 +49,7 @@ def own_the_process(verbose: bool = False) -> None:
     set_defaults(PRIVATE | (VERBOSE if verbose else QUIET))
     if not verbose:
         warnings.simplefilter("ignore")
+        logging.getLogger("tensorflow").setLevel(logging.ERROR)
         _divert_native_output(Home.open().logs / "tensorflow.log")
     if not shared_prefect_url():
         os.environ["PREFECT_HOME"] = str(Home.open().prefect)

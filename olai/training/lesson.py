@@ -1,8 +1,11 @@
 """What one variant is to learn from: its tokenizer, labels, tokens, batches and first weights."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+
+import psutil
 
 from olai.corpus.dataset import Dataset
 from olai.evaluation.bundling import training_documents
@@ -50,6 +53,7 @@ class Lesson:
             batches: Lanes | Windows = Windows(tokens, variant, ends, examples_only=recipe.objective == "accuracy")
         else:
             batches = Lanes(tokens, variant, ends)
+        _refuse_oversized(variant, name, len(tokenizer), batches.tokens_per_step)
         first = weights.initial(variant, tokens.counts, len(labels), parent.weights if parent else None)
         parent_dropout = parent.manifest.settings.network.dropout if parent else 0
         return cls(variant, tokenizer, labels, batches, len(tokens), first, parent_dropout or 0)
@@ -59,6 +63,19 @@ def _continuing(variant: Variant, name: str, parent: Bundle) -> Variant:
     if reason := variant.misfit(parent.manifest.settings):
         raise BadRecipe(f"Variant {name} cannot start from that version: {reason}. Match it, or start from another.")
     return plan.changed(variant, network={"units": parent.manifest.settings.network.units})
+
+
+def _refuse_oversized(variant: Variant, name: str, symbols: int, tokens_per_step: int) -> None:
+    """A low estimate: weights with their gradients, moments and checkpoint, and the activations of one step."""
+    network = variant.network
+    parameters = sum(map(math.prod, weights.shapes(network, symbols).values()))
+    logits = symbols * (variant.training.batch_size if network.structure == "many-to-one" else tokens_per_step)
+    needed = 4 * (10 * parameters + 12 * tokens_per_step * (network.units or 0) * network.layers + 2 * logits)
+    if needed > (memory := psutil.virtual_memory().total):
+        raise BadRecipe(
+            f"Variant {name} needs over {needed / 1e9:.0f} GB of memory, and this machine has {memory / 1e9:.0f}. "
+            "Lower network.units, network.layers, training.batch_size or training.unroll."
+        )
 
 
 def _labels(variant: Variant, dataset: Dataset, parent: Bundle | None) -> tuple[str, ...]:

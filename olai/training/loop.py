@@ -64,7 +64,8 @@ class Loop:
         best, found = last.best, None
         if progress.step == _next_validation(last.standing):
             weights = self._engine.weights()
-            found = self._validate(weights)
+            if not math.isfinite((found := self._validate(weights)).loss):
+                return self._set_back(last, progress.step)
             changes["stale_validations"] = last.standing.stale_validations + 1
             if last.standing.best_loss is None or found.loss < last.standing.best_loss:
                 best = weights

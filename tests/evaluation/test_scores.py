@@ -9,6 +9,7 @@ from olai.evaluation.baseline import baseline
 from olai.evaluation.mixing import fit
 from olai.evaluation.scores import evaluate, loss
 from olai.inference.mixture import Opinions, shares
+from olai.schemas.errors import BadRecipe
 from tests.toys import toy_bundle, toy_recipe
 
 
@@ -44,3 +45,10 @@ def test_each_partner_is_trusted_where_it_is_right():
     signs = np.column_stack([np.ones_like(sure), sure, np.zeros_like(sure), np.zeros_like(sure)])
     trust = fit(Opinions(np.column_stack([0.1 + 0.8 * sure, 0.9 - 0.8 * sure]), signs))
     assert shares(signs[:2], trust)[:, 0] == pytest.approx([0, 1], abs=0.05)
+
+
+def test_accuracy_of_a_text_with_no_english_words_is_refused(tmp_path):
+    letters = {"tuned": {"tokenizer": {"kind": "letters"}}}
+    recipe = toy_recipe(tmp_path, [f"{n} {n % 7}" for n in range(10, 99)], variants=letters, objective="accuracy")
+    with pytest.raises(BadRecipe, match="no word"):
+        baseline(recipe, ingest(recipe.corpus, tmp_path))

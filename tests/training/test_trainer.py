@@ -157,3 +157,9 @@ def test_a_label_steers_what_is_written(tmp_path):
     bundle = trained(type(recipe).model_validate(recipe.model_dump() | {"corpus": corpus}), tmp_path / "work")
     for label in ("oak", "ivy"):
         assert {sample.text[:3] for sample in bundle.generate(n=8, label=label, temperature=0.3, seed=0)} == {label}
+
+
+def test_a_step_that_cannot_fit_in_memory_is_refused_before_any_work(tmp_path):
+    recipe = recipe_with(tmp_path, network={"units": 4096, "layers": 8}, batch_size=4096, unroll=1024)
+    with pytest.raises(BadRecipe, match="GB of memory"):
+        trained(recipe, tmp_path / "work")
