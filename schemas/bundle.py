@@ -37,3 +37,10 @@ class BundleManifest(Frozen):
     """The labels that a one-to-many network knows."""
     parameters: int
     training: TrainingRecord
+
+
+def part_in_words(coverage: float) -> str | None:
+    """The share of the training split that a network saw, unless that is all of it. Never rounded to all or none."""
+    if coverage >= 1:
+        return None
+    return f"{min(round(coverage * 100), 99)}%" if coverage >= 0.01 else "under 1%"

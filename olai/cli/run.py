@@ -47,14 +47,16 @@ def run(
 
 
 def _print_outcome(outcome: "Outcome") -> None:
+    from olai.schemas.bundle import part_in_words
+
     say()
     if outcome.skipped:
         say("Nothing was trained: neither the data nor the recipe has changed. --rerun trains again.\n")
     _print_variants(outcome)
     say()
     for variant in outcome.variants:
-        if variant.coverage < 0.995:
-            say(f"{variant.name} trained on only {variant.coverage:.0%} of the training text.")
+        if part := part_in_words(variant.coverage):
+            say(f"{variant.name} trained on a part of the training text: {part}.")
     for name, reason in outcome.failures.items():
         say(f"{name} failed: {reason}")
     if outcome.decision:

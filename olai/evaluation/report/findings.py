@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from olai.evaluation.report.entry import Entry
 from olai.evaluation.report.measures import OBJECTIVES, advantage, in_words
-from olai.schemas.bundle import BundleManifest
+from olai.schemas.bundle import BundleManifest, part_in_words
 from olai.schemas.recipe import Objective
 
 _TOKENS = {"java": "Java tokens", "bpe": "BPE pieces"}
@@ -23,11 +23,7 @@ def architecture(manifest: BundleManifest) -> str:
 
 
 def part_trained(manifest: BundleManifest) -> str | None:
-    """The share of the training split that the network saw, unless that is all of it. Never rounded up to all."""
-    coverage = manifest.training.coverage
-    if coverage >= 1:
-        return None
-    return f"{min(round(coverage * 100), 99)}%" if coverage >= 0.01 else "under 1%"
+    return part_in_words(manifest.training.coverage)
 
 
 def against_baseline(metrics: Mapping[str, float], objective: Objective) -> str | None:
