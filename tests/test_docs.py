@@ -74,7 +74,7 @@ def reader(home, prefect, tmp_path, monkeypatch):
     run_olai("run", "kural", *TOY_BUDGET)
     olai.promote("kural/1", force=True)
     with connect() as client:
-        client.set_registered_model_alias("kural", "challenger", "2")
+        client.set_registered_model_alias("kural", "challenger", "3")
 
 
 @pytest.mark.slow
