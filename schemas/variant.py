@@ -71,7 +71,7 @@ class Training(Frozen):
     optimizer: Literal["muon", "adam", "rmsprop"] = "muon"
     """`rmsprop` is the reference models' way: Keras's initial weights and a constant rate."""
     learning_rate: float | None = Field(None, gt=0, le=10)
-    """The peak rate. Left out, it is 0.07 and lower for long runs, or 0.001 for `rmsprop`."""
+    """The peak rate. Left out, it is 0.07 and lower for long runs and warm starts, or 0.001 for `rmsprop`."""
     weight_decay: float | None = Field(None, ge=0, le=10)
     """Decoupled decay. Left out, it follows the rate."""
     clip: float = Field(1.0, gt=0)

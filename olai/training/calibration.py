@@ -25,7 +25,7 @@ def calibrate(lesson: Lesson, step: Callable[[int], object], validate: Callable[
             steps = min(steps, math.ceil(min(most_passes, lesson.tokens / len(lesson.tokenizer)) * per_pass))
         variant = plan.changed(variant, training={"validations": validations})
     parameters = sum(values.size for values in lesson.first_weights.values())
-    return plan.settled(variant, steps, steps / per_pass, parameters / lesson.tokens, lesson.parent_dropout)
+    return plan.settled(variant, steps, steps / per_pass, parameters / lesson.tokens, lesson.start)
 
 
 def _affordable(variant: Variant, step: Callable[[int], object], validate: Callable[[], object]) -> tuple[int, int]:

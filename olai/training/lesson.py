@@ -1,6 +1,7 @@
 """What one variant is to learn from: its tokenizer, labels, tokens, batches and first weights."""
 
 import math
+import statistics
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -21,6 +22,7 @@ from olai.training.batches import Lanes, Windows
 from olai.training.tokens import TokenFile
 
 _VOCABULARY_CHARACTERS = 8_000_000
+_COMPARED_CHARACTERS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,7 @@ class Lesson:
     batches: Lanes | Windows
     tokens: int
     first_weights: Weights
-    parent_dropout: float
-    """A warm start rereads what its parent read, so it needs at least as much."""
+    start: plan.Start
 
     @classmethod
     def prepare(cls, recipe: Recipe, name: str, dataset: Dataset, folder: Path, parent: Bundle | None) -> Self:
@@ -55,14 +56,20 @@ class Lesson:
             batches = Lanes(tokens, variant, ends)
         _refuse_oversized(variant, name, len(tokenizer), batches.tokens_per_step)
         first = weights.initial(variant, tokens.counts, len(labels), parent.weights if parent else None)
-        parent_dropout = parent.manifest.settings.network.dropout if parent else 0
-        return cls(variant, tokenizer, labels, batches, len(tokens), first, parent_dropout or 0)
+        start = _start_from(parent, variant, dataset) if parent else plan.Start()
+        return cls(variant, tokenizer, labels, batches, len(tokens), first, start)
 
 
 def _continuing(variant: Variant, name: str, parent: Bundle) -> Variant:
     if reason := variant.misfit(parent.manifest.settings):
         raise BadRecipe(f"Variant {name} cannot start from that version: {reason}. Match it, or start from another.")
     return plan.changed(variant, network={"units": parent.manifest.settings.network.units})
+
+
+def _start_from(parent: Bundle, variant: Variant, dataset: Dataset) -> plan.Start:
+    sample = training_documents(dataset, variant.training, _COMPARED_CHARACTERS)
+    known_share = statistics.fmean(parent.memory.has_document(document.text) for document in sample)
+    return plan.Start(parent.manifest.settings.network.dropout or 0, known_share)
 
 
 def _refuse_oversized(variant: Variant, name: str, symbols: int, tokens_per_step: int) -> None:

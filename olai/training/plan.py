@@ -1,6 +1,7 @@
 """The choices that a recipe may leave open: size, rate and regularisation, and the rate at each step."""
 
 import math
+from typing import NamedTuple
 
 from olai.schemas.variant import Network, Training, Variant
 
@@ -11,8 +12,18 @@ _READ_PER_PARAMETER = 12  # tokens that a budget must read
 _PARAMETERS_PER_TOKEN = 3  # the most that a corpus can fill
 _RATE, _RATE_STEPS = 0.07, 1500  # the best peak rate for runs of up to this many steps
 _RATE_OVER_DECAY = 4.7  # this ratio sets the size that weights settle at
+_KNOWN_TEXT_RATE = 0.2  # of the rate, on text that the parent has learned: the full rate would undo that learning
 _WARM_UP_STEPS = 10
 _DECAY_SHARE = 0.7
+
+
+class Start(NamedTuple):
+    """What a warm start takes over from its parent, besides the weights."""
+
+    dropout: float = 0
+    """It rereads what the parent read, so it needs at least as much."""
+    known_share: float = 0
+    """Of the training documents."""
 
 
 def changed(variant: Variant, **sections: dict[str, object]) -> Variant:
@@ -35,16 +46,17 @@ def sized(variant: Variant, tokens: int, symbols: int) -> Variant:
     return changed(variant, network={"units": network.units or max(filter(fits, _UNITS), default=_UNITS[0])})
 
 
-def settled(variant: Variant, steps: int, passes: float, parameters_per_token: float, least_dropout: float) -> Variant:
+def settled(variant: Variant, steps: int, passes: float, parameters_per_token: float, start: Start) -> Variant:
     """The variant with its budget in steps. Dropout grows with the rereading of text and the room to memorise it."""
     training = variant.training
     if training.optimizer == "rmsprop":
         peak, decay, dropout = training.learning_rate or 0.001, 0.0, 0.0
     else:
-        peak = training.learning_rate or round(_RATE * min(_RATE_STEPS / steps, 1) ** (1 / 3), 4)
+        peak = _RATE * min(_RATE_STEPS / steps, 1) ** (1 / 3) * (1 - (1 - _KNOWN_TEXT_RATE) * start.known_share)
+        peak = training.learning_rate or round(peak, 4)
         decay = round(peak / _RATE_OVER_DECAY, 4)
         dropout = 0.07 * math.log2(passes / 2) * parameters_per_token**0.25
-        dropout = round(min(max(dropout, least_dropout), 0.55), 2)
+        dropout = round(min(max(dropout, start.dropout), 0.55), 2)
     budget = {"steps": steps, "seconds": None, "passes": None}
     return changed(
         variant,

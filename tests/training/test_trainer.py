@@ -163,3 +163,10 @@ def test_a_step_that_cannot_fit_in_memory_is_refused_before_any_work(tmp_path):
     recipe = recipe_with(tmp_path, network={"units": 4096, "layers": 8}, batch_size=4096, unroll=1024)
     with pytest.raises(BadRecipe, match="GB of memory"):
         trained(recipe, tmp_path / "work")
+
+
+def test_a_warm_start_on_known_text_takes_gentle_steps(unbroken, tmp_path):
+    parent = unbroken[0]
+    child = trained(recipe_with(tmp_path, steps=2, validations=1), tmp_path / "work", parent=parent)
+    rates = [bundle.manifest.settings.training.learning_rate for bundle in (child, parent)]
+    assert rates[0] == pytest.approx(rates[1] / 5)
