@@ -13,12 +13,12 @@ from mlflow.utils.uri import is_local_uri
 from olai.registry.connection import connect, is_missing, is_remote, tracking_uri
 from olai.registry.experiments import DATASETS, experiment_id, find_runs
 from olai.schemas.errors import BadBundle, UnknownVersion
+from olai.schemas.progress import CHECKPOINT_FILE
 from olai.schemas.versions import Version
 from olai.stack.home import Home
 
 MODEL_FOLDER = "model"  # in a run's artifacts
 BUNDLE_FOLDER = "data/bundle"  # in the model
-CHECKPOINT_FILE = "checkpoint.safetensors"
 
 
 def fetch_bundle(version: Version) -> Path:

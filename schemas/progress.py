@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+CHECKPOINT_FILE = "checkpoint.safetensors"  # in a training's folder; its caller may carry it to another machine
+
 
 @dataclass(frozen=True)
 class Progress:

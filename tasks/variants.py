@@ -15,6 +15,7 @@ from olai.registry.catalog import list_versions
 from olai.registry.loading import load
 from olai.registry.pyfunc import store_model
 from olai.schemas.outcome import Job, RunReference
+from olai.schemas.progress import CHECKPOINT_FILE
 from olai.schemas.versions import Version
 from olai.stack.home import Home
 from olai.stack.watcher import current_watcher
@@ -38,7 +39,7 @@ def train(job: Job, parent_run: RunReference) -> RunReference:
         from olai.training import trainer  # TensorFlow
 
         files.fetch_checkpoint(run.run_id, folder)
-        if (folder / files.CHECKPOINT_FILE).exists():
+        if (folder / CHECKPOINT_FILE).exists():
             tell(f"{job.variant} resumes from its checkpoint.")
         recorder, parent = Recorder(job.variant, run.run_id, folder), load(job.parent).bundle if job.parent else None
         bundle = trainer.train(job.recipe, job.variant, open_dataset(job.dataset.name), folder, recorder, parent)

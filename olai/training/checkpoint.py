@@ -10,9 +10,8 @@ from safetensors.numpy import save
 
 from olai.inference.stream import Weights
 from olai.schemas.frozen import Frozen
+from olai.schemas.progress import CHECKPOINT_FILE
 from olai.schemas.variant import Variant
-
-CHECKPOINT_FILE = "checkpoint.safetensors"
 
 
 class Standing(Frozen):

@@ -8,9 +8,9 @@ from olai.corpus.dataset import Dataset
 from olai.evaluation.bundling import BUNDLE_FOLDER, write_trained
 from olai.inference.bundle import Bundle
 from olai.schemas.bundle import BundleManifest, TrainingRecord
-from olai.schemas.progress import Report
+from olai.schemas.progress import CHECKPOINT_FILE, Report
 from olai.schemas.recipe import Recipe
-from olai.training.checkpoint import CHECKPOINT_FILE, Standing
+from olai.training.checkpoint import Standing
 from olai.training.lesson import Lesson
 from olai.training.loop import Loop
 from olai.training.validation import Validator

@@ -9,7 +9,7 @@ import pytest
 from olai.corpus.ingest import ingest
 from olai.evaluation.scores import evaluate
 from olai.schemas.errors import BadRecipe, TrainingFailed
-from olai.training.checkpoint import CHECKPOINT_FILE
+from olai.schemas.progress import CHECKPOINT_FILE
 from olai.training.engine import Engine
 from olai.training.trainer import train
 from tests.toys import toy_lines, toy_recipe
