@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from olai.corpus.dataset import Dataset
-from olai.evaluation.mixing import mix
 from olai.inference.bundle import Bundle
+from olai.packaging import package
 from olai.schemas.recipe import Recipe
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -43,9 +43,11 @@ def build(recipe: Recipe, variant: str, dataset: Dataset, folder: Path, parent: 
     """A variant's bundle. A mix finds the network that an earlier call with the same folder trained."""
     from olai.training.trainer import train
 
-    if partner := recipe.variants[variant].mix:
-        return mix(recipe, variant, dataset, build(recipe, partner.of, dataset, folder), folder / variant)
-    return train(recipe, variant, dataset, folder / variant, lambda progress: None, parent)
+    mix = recipe.variants[variant].mix
+    network = (
+        build(recipe, mix.of, dataset, folder) if mix else train(recipe, variant, dataset, folder / variant, parent)
+    )
+    return package(recipe, variant, dataset, network, folder / variant / "bundle")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

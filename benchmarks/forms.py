@@ -1,25 +1,21 @@
 """How well the forms hold: the scanner on real couplets, and a bundle's default samples.
 
-`python -m benchmarks.forms [BUNDLE ...]` takes folders from `olai export`; benchmarks.references trains its own.
+The `references` benchmark calls this with the bundles that it trains.
 Copies are looked for in the training text itself, and Java is judged by javac, not by olai's own checks.
 """
 
 import json
 import random
 import statistics
-import sys
 import time
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 
-from benchmarks.bench import corpus, print_table, scratch
+from benchmarks.bench import corpus, print_table
 from benchmarks.javac import parses
 from olai.corpus.dataset import Dataset
-from olai.corpus.ingest import ingest
-from olai.evaluation.bundling import training_documents
+from olai.forms.kural.scansion import SHAPE, lines_of, scan
 from olai.inference.bundle import Bundle
-from olai.text.java_layout import lexemes
-from olai.text.scansion import SHAPE, lines_of, scan
+from olai.text.java import lexemes
 
 Row = tuple[str, str, str]  # what, measured, wanted
 
@@ -97,26 +93,9 @@ def percent(facts: list[bool]) -> str:
 
 def measure(bundle: Bundle, dataset: Dataset) -> None:
     manifest = bundle.manifest
-    training = [document.text for document in training_documents(dataset, manifest.settings.training)]
+    training = [document.text for document in dataset.training_documents(manifest.settings.training.characters)]
     if manifest.recipe.sampling.form == "kural":
         rows = [*scanner_rows(), *kural_rows(bundle, training)]
     else:
         rows = [*java_rows(bundle, training)]
     print_table([f"{manifest.recipe.name}, {manifest.variant}", "measured", "wanted"], rows)
-
-
-def main(folders: Sequence[str] = ()) -> None:
-    if not folders:
-        print_table(["scanner", "measured", "wanted"], scanner_rows())
-    for bundle in (Bundle.open(Path(folder)) for folder in folders):
-        if not bundle.manifest.recipe.sampling.form:
-            raise SystemExit(f"{bundle.path} has no form. Give a bundle of the kural or java recipe.")
-        with scratch() as home:
-            dataset = ingest(bundle.manifest.recipe.corpus, home)
-            if dataset.manifest.name != bundle.manifest.datasets[-1]:
-                raise SystemExit(f"The corpus has changed since {bundle.path} was trained. Train it again.")
-            measure(bundle, dataset)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])

@@ -10,11 +10,12 @@ import numpy as np
 import torch
 
 from benchmarks.bench import print_table
-from olai.inference.job import Author, Job
-from olai.inference.lstm import Lstm
-from olai.inference.memory import Memory
-from olai.inference.network import Carried
-from olai.inference.sampler import Batch
+from olai.inference.fingerprints import Fingerprints
+from olai.inference.job import SamplingJob, SamplingModel
+from olai.inference.layers import weight_shapes
+from olai.inference.predictors.network import StatefulNetwork
+from olai.inference.sampler import SamplingBatch
+from olai.schemas.bundle import Architecture
 from olai.schemas.sampling import Request, Sampling
 from olai.text.tokenizer import Tokenizer
 
@@ -27,19 +28,21 @@ TEMPERATURE = 0.8
 
 def olai_sampler() -> Callable[[int], object]:
     """The whole default path, from request to text, with the copy check and the control of loops."""
-    shapes = {
-        "layer0.kernel": (SYMBOLS, 4 * UNITS),
-        "layer0.recurrent": (UNITS, 4 * UNITS),
-        "layer0.bias": (4 * UNITS,),
-        "output.kernel": (UNITS, SYMBOLS),
-        "output.bias": (SYMBOLS,),
-    }
+    architecture = Architecture(units=UNITS)
+    shapes = weight_shapes(architecture, SYMBOLS)
     random = np.random.default_rng(0)
     weights = {name: random.normal(0, UNITS**-0.5, shape).astype(np.float32) for name, shape in shapes.items()}
     tokenizer = Tokenizer("characters", ["", "", *(string.ascii_letters + string.digits + " ")])
-    memory = Memory.of("".join(random.choice(tokenizer.pieces, 2000)) for _ in range(200))
-    author = Author(tokenizer, Carried(Lstm(weights)), memory, None, Sampling(temperature=TEMPERATURE), ends=False)
-    return lambda n: Batch(author).run(Job(author, Request(n=n, length=LENGTH), label=0))
+    fingerprints = Fingerprints.of("".join(random.choice(tokenizer.pieces, 2000)) for _ in range(200))
+    model = SamplingModel(
+        tokenizer,
+        StatefulNetwork(weights, architecture),
+        fingerprints,
+        None,
+        Sampling(temperature=TEMPERATURE),
+        ends=False,
+    )
+    return lambda n: SamplingBatch(model).run(SamplingJob(model, Request(n=n, length=LENGTH), label=0))
 
 
 def torch_sampler(threads: int) -> Callable[[int], object]:

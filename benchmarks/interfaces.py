@@ -15,10 +15,11 @@ import olai
 from benchmarks import commands
 from benchmarks.bench import corpus, print_table, scratch
 from benchmarks.serving import VERSIONS, grow
-from olai.registry.catalog import resolve
-from olai.stack import environment, servers
-from olai.stack.home import Home
-from olai.stack.service import using
+from olai import environment
+from olai.home import Home
+from olai.registry.versions import resolve
+from olai.stack import servers
+from olai.stack.servers import using
 
 SOURCES = {"small": "poems/kabir.json", "large": "gutenberg/100-0.zip"}
 TRAINING = ("--set", "training.seconds=10", "--set", "network.units=256")

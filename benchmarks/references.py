@@ -7,7 +7,7 @@ from benchmarks import forms
 from benchmarks.bench import build, corpus, print_table, scratch
 from olai.corpus.ingest import ingest
 from olai.evaluation import scores
-from olai.evaluation.baseline import baseline
+from olai.evaluation.scores import baseline
 from olai.recipes.loading import load_recipe
 
 CASES = {
@@ -24,7 +24,7 @@ def measure(name: str, source: str | None, settings: list[str]) -> None:
     with scratch() as folder:
         dataset = ingest(recipe.corpus, folder)
         bundles = {variant: build(recipe, variant, dataset, folder) for variant in recipe.variants}
-        metrics = {variant: scores.evaluate(bundle, dataset) for variant, bundle in bundles.items()}
+        metrics = {variant: scores.held_out_scores(bundle, dataset) for variant, bundle in bundles.items()}
         best = min(metrics, key=lambda variant: scores.loss(metrics[variant], recipe.objective))
 
         def rows() -> Iterator[list[str]]:

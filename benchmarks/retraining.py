@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.bench import build, corpus, print_table, scratch
 from olai.corpus.ingest import ingest
-from olai.evaluation.scores import evaluate
+from olai.evaluation.scores import held_out_scores
 from olai.inference.bundle import Bundle
 from olai.recipes.loading import load_recipe
 
@@ -22,7 +22,7 @@ def rows(folder: Path) -> Iterator[list[str]]:
         return build(recipe, "tuned", ingest(recipe.corpus, folder), folder / f"{source.stem}-{seconds}", parent)
 
     def row(name: str, bundle: Bundle) -> list[str]:
-        metrics = evaluate(bundle, ingest(load_recipe("text", [str(after)]).corpus, folder))
+        metrics = held_out_scores(bundle, ingest(load_recipe("text", [str(after)]).corpus, folder))
         bits = (f"{metrics[f'{split}_bits_per_byte']:.4f}" for split in ("validation", "test"))
         return [name, f"{bundle.manifest.training.seconds:.1f}", *bits]
 

@@ -18,12 +18,13 @@ import httpx
 import psutil
 
 from benchmarks.bench import print_table, scratch
+from olai import environment
+from olai.home import Home
+from olai.registry.artifacts import fetch_bundle
 from olai.registry.connection import connect
-from olai.registry.files import fetch_bundle
 from olai.schemas.versions import Version
-from olai.stack import environment, servers
-from olai.stack.home import Home
-from olai.stack.service import HOST, Launch, Service, using
+from olai.stack import servers
+from olai.stack.servers import HOST, Launch, Service, using
 from tests.stack_fixtures import register
 from tests.toys import toy_bundle, toy_lines, toy_recipe
 

@@ -47,13 +47,15 @@ def olai_step(case: Case, optimizer: str = "adam") -> Step:
     from olai.schemas.variant import Variant
     from olai.training.batches import Batch
     from olai.training.engine import Engine
-    from olai.training.weights import initial
+    from olai.training.weights import initial_weights
+
+    pass
 
     network = {"units": case.units, "layers": case.layers, "embedding": case.embedding, "dropout": 0}
     variant = Variant.model_validate(
         {"network": network, "training": {"batch_size": case.batch, "optimizer": optimizer}}
     )
-    engine, numbers = Engine(initial(variant, np.ones(case.symbols, np.int64), 0), variant), itertools.count()
+    engine, numbers = Engine(initial_weights(variant, np.ones(case.symbols, np.int64), 0), variant), itertools.count()
     tokens = np.ascontiguousarray(case.tokens().T)
     batch = Batch(tokens, 0 * tokens, tokens, np.ones(tokens.shape, np.float32))
     return lambda: engine.step(batch, next(numbers), cold=False, rate=1e-3, dropout=0, decay=0)

@@ -2,16 +2,16 @@
 
 from prefect import flow
 
-from olai.flows.pipeline import as_state, carry_out
-from olai.flows.runners import InTurn
+from olai.flows.pipeline import execute
 from olai.schemas.outcome import Outcome
-from olai.tasks import planning
-from olai.tasks.attendance import attending
+from olai.stack.runners import SequentialRunner
 from olai.tasks.datasets import ingest
-from olai.tasks.upkeep import absorb_missed_runs, measure_drift, read_recipe, refuse_shrunken
+from olai.tasks.liveness import run_lock
+from olai.tasks.planning import plan
+from olai.tasks.retraining import cancel_missed_runs, check_corpus_size, load_scheduled_recipe, measure_drift
 
 
-@flow(name="olai-retrain", flow_run_name="{name}", task_runner=InTurn(), persist_result=False)
+@flow(name="olai-retrain", flow_run_name="{name}", task_runner=SequentialRunner(), persist_result=False)
 def retrain(
     name: str,
     recipe: str | None = None,
@@ -30,10 +30,10 @@ def retrain(
         variants: Only these variants.
         rerun: Train even if nothing has changed.
     """
-    with attending(name):
-        absorb_missed_runs()
-        loaded = read_recipe(name, recipe, sources or [], settings or [])
+    with run_lock(name):
+        cancel_missed_runs()
+        loaded = load_scheduled_recipe(name, recipe, sources or [], settings or [])
         dataset = ingest(loaded.corpus)
-        refuse_shrunken(name, dataset)
-        plan = planning.plan(loaded, dataset, variants or [], rerun, refresh=True)
-        return as_state(carry_out(loaded, dataset, plan, measure_drift(name, dataset) if plan.pending else {}))
+        check_corpus_size(name, dataset)
+        work = plan(loaded, dataset, variants or [], rerun, refresh=True)
+        return execute(work, drift=measure_drift(name, dataset) if work.pending else {})

@@ -1,36 +1,31 @@
 """From a recipe's ranges to its best settings."""
 
-from typing import cast
-
 from prefect import flow
 from prefect.futures import PrefectFuture, as_completed
-from prefect.states import Completed
 
-from olai.flows.runners import InTurn, tasks_at_once
 from olai.schemas.recipe import Recipe
-from olai.schemas.trials import Search, SweepOutcome, Trial
-from olai.tasks.attendance import attending
+from olai.stack.runners import SequentialRunner, tasks_at_once
+from olai.sweeps import Space, SweepOutcome, Trial, next_trial
 from olai.tasks.datasets import ingest
-from olai.tasks.search import next_trial
-from olai.tasks.space import Space
-from olai.tasks.trials import conclude, open_search, run_trial
-from olai.tasks.watching import tell
+from olai.tasks.liveness import run_lock
+from olai.tasks.step import completed, notify
+from olai.tasks.sweeps import Search, open_search, pick_winner, run_trial
 
 
-@flow(name="olai-sweep", flow_run_name="{recipe.name}", task_runner=InTurn(), persist_result=False)
+@flow(name="olai-sweep", flow_run_name="{recipe.name}", task_runner=SequentialRunner(), persist_result=False)
 def sweep(recipe: Recipe) -> SweepOutcome:
     """Train the variant with settings from the recipe's `[sweep]`, and find the best by validation."""
     space = Space.of(recipe)
-    with attending(recipe.name):
+    with run_lock(recipe.name):
         search, ended = open_search(recipe, ingest(recipe.corpus))
         if ended:
-            tell(f"This sweep has ended {len(ended)} of its trials already.")
-        outcome = conclude(search, _run_the_rest(space, search, ended))
-    return cast(SweepOutcome, Completed(message=outcome.headline, data=outcome))
+            notify(f"This sweep has ended {len(ended)} of its trials already.")
+        outcome = pick_winner(search, _run_the_rest(space, search, ended))
+    return completed(outcome, outcome.headline)
 
 
 def _run_the_rest(space: Space, search: Search, ended: list[Trial]) -> list[Trial]:
-    """Each trial is drawn as a place falls free, so that it learns from all that have ended by then."""
+    """Each trial is drawn as a thread becomes free, so that it learns from all that have ended by then."""
     running: dict[PrefectFuture[Trial], Trial] = {}
     while True:
         trial = next_trial(space, [*ended, *running.values()])
@@ -39,6 +34,6 @@ def _run_the_rest(space: Space, search: Search, ended: list[Trial]) -> list[Tria
         elif running:
             del running[done := next(as_completed(list(running)))]
             ended = [*ended, done.result()]
-            tell(ended[-1].headline)
+            notify(ended[-1].headline)
         else:
             return ended

@@ -33,7 +33,7 @@ def run(
 
 def promote(version: str, force: bool = False) -> Decision:
     """Put a version, such as `kural/3` or `kural@challenger`, through the gate."""
-    from olai.registry.catalog import resolve
+    from olai.registry.versions import resolve
 
     candidate = resolve(version)  # a mistake is refused before any server starts
     with prefect_api(meanwhile=lambda: import_module("olai.flows.promotion")):
@@ -44,8 +44,8 @@ def promote(version: str, force: bool = False) -> Decision:
 
 def rollback(name: str) -> Decision:
     """Return to the champion before this one. It needs no Prefect, as it is for when things have gone wrong."""
-    from olai.registry.ledger import roll_back
-    from olai.stack.webhook import announce
+    from olai.registry.champions import roll_back
+    from olai.webhook import announce
 
     move = roll_back(name)
     assert move.version is not None
@@ -55,7 +55,7 @@ def rollback(name: str) -> Decision:
 
 def _import_for(recipe: Recipe, variants: Sequence[str], rerun: bool) -> None:
     """TensorFlow too, if a network is sure to be trained whatever the dataset turns out to be."""
-    from olai.registry.catalog import list_versions
+    from olai.registry.versions import list_versions
 
     made = {version.variant for version in list_versions(recipe.name)}  # fails at once if MLflow is away
     import_module("olai.flows.pipeline")

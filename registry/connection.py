@@ -12,11 +12,11 @@ from mlflow.store.entities.paged_list import PagedList
 from requests import HTTPError, RequestException
 from sqlalchemy.exc import OperationalError
 
+from olai.environment import shared_mlflow_uri
+from olai.home import Home
 from olai.registry.embedded import prepare
 from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown
-from olai.stack.environment import shared_mlflow_uri
-from olai.stack.home import Home
 
 Item = TypeVar("Item")
 

@@ -1,6 +1,7 @@
-"""Making the embedded store fit to open: new, written by an older MLflow, or moved.
+"""Making the embedded store ready to open: new, written by an older MLflow, or moved with its home.
 
-MLflow's migrations survive neither a rival nor a kill, so they run under a lock and on a copy.
+MLflow's migrations survive neither a second process nor a kill, so they run under a lock and on a copy. It stores
+absolute addresses and has no call to change them, so a file beside the store records where they point.
 """
 
 import sqlite3
@@ -11,19 +12,27 @@ from pathlib import Path
 import mlflow
 from filelock import FileLock
 
-from olai.registry.moving import follow_move
+from olai.home import Home, sqlite_uri
 from olai.schemas.errors import OlaiError
-from olai.stack.home import Home, sqlite_uri
+from olai.storage import publishing
 
 RELEASE = zlib.crc32(mlflow.__version__.encode()) >> 1  # fits SQLite's `user_version`
+
+ADDRESSES = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+    ("logged_models", "artifact_location"),
+)
 
 
 def prepare(home: Home) -> None:
     with FileLock(home.locks / "mlflow.lock"):
         try:
-            if _ask(home.database, "PRAGMA user_version") != RELEASE:
+            if _query(home.database, "PRAGMA user_version") != RELEASE:
                 _migrate(home)
-            follow_move(home)
+            _follow_move(home)
         except sqlite3.OperationalError as error:
             raise OSError(f"{home.database} cannot be used: {error}.") from None
         except sqlite3.DatabaseError as error:
@@ -49,16 +58,16 @@ def _migrate(home: Home) -> None:
     SqlAlchemyStore(sqlite_uri(draft), home.artifacts.as_uri()).engine.dispose()  # type: ignore[no-untyped-call]
     if _revision(draft) != _revision(database):  # or else the copy could only undo what others wrote meanwhile
         _copy(draft, database)
-    _ask(database, f"PRAGMA user_version = {RELEASE}")
+    _query(database, f"PRAGMA user_version = {RELEASE}")
     draft.unlink()
 
 
 def _revision(database: Path) -> object:
-    is_made = _ask(database, "SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'")
-    return is_made and _ask(database, "SELECT version_num FROM alembic_version")
+    is_made = _query(database, "SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'")
+    return is_made and _query(database, "SELECT version_num FROM alembic_version")
 
 
-def _ask(database: Path, statement: str) -> object:
+def _query(database: Path, statement: str) -> object:
     with closing(sqlite3.connect(database, timeout=60)) as connection:
         row = connection.execute(statement).fetchone()
     return row and row[0]
@@ -68,3 +77,23 @@ def _copy(source: Path, target: Path) -> None:
     """In one transaction, so that other processes see the old contents or the new."""
     with closing(sqlite3.connect(source, timeout=60)) as old, closing(sqlite3.connect(target, timeout=60)) as new:
         old.backup(new)
+
+
+def _follow_move(home: Home) -> None:
+    """Point the store at its own artifacts. A copy then never reads or deletes the original's."""
+    record, root = home.mlflow / "artifacts.uri", f"{home.artifacts.as_uri()}/"
+    recorded = record.read_text("ascii") if record.exists() else None
+    if recorded == root:
+        return
+    if recorded:
+        _rewrite(home, old=recorded, new=root)
+    with publishing(record) as draft:
+        draft.write_text(root, "ascii")
+
+
+def _rewrite(home: Home, **roots: str) -> None:
+    """In one transaction, which does no harm if it is repeated."""
+    with closing(sqlite3.connect(home.database, timeout=60)) as database, database:
+        for table, column in ADDRESSES:
+            moved = f"{column} = :new || substr({column}, length(:old) + 1)"
+            database.execute(f"UPDATE {table} SET {moved} WHERE substr({column}, 1, length(:old)) = :old", roots)

@@ -39,8 +39,8 @@ def load(model: str | Path) -> Loaded:
         if model == (name := bundle.manifest.recipe.name):
             raise UnknownVersion(f"{name} is both a model and a folder here. Write {name}@champion or ./{name}.")
         return Loaded(name, None, bundle)
-    from olai.registry.catalog import resolve
-    from olai.registry.files import fetch_bundle
+    from olai.registry.artifacts import fetch_bundle
+    from olai.registry.versions import resolve
 
     version = resolve(str(model))
     return Loaded(version.name, version.number, Bundle.open(fetch_bundle(version)))

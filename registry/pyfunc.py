@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import shutil
 import tempfile
 from functools import cache
 from importlib import metadata, resources
@@ -13,28 +12,28 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 from olai.inference.bundle import Bundle
-from olai.registry.connection import connect
-from olai.registry.files import MODEL_FOLDER
+from olai.registry.artifacts import BUNDLE_FOLDER, MODEL_FOLDER, upload_model
 from olai.registry.pyfunc_loader import OUTPUTS, PARAMETERS
 
-SHIPPED = ("inference", "text", "schemas")
+SHIPPED = ("inference", "forms", "schemas", "text")
 OUR_NAME = re.compile(rf"\bolai(?=\.(?:{'|'.join(SHIPPED)})\b)".encode())
 
 
-def store_model(run_id: str, bundle: Bundle) -> None:
+def store_model(run_id: str, bundle: Bundle) -> str:
+    """Returns the model's URI."""
     with tempfile.TemporaryDirectory() as scratch:
-        save_model(bundle, Path(scratch) / MODEL_FOLDER, run_id)
-        with connect() as client:
-            client.log_artifacts(run_id, str(Path(scratch) / MODEL_FOLDER), MODEL_FOLDER)
+        save_model(bundle, folder := Path(scratch) / MODEL_FOLDER, run_id)
+        return upload_model(run_id, folder)
 
 
 def save_model(bundle: Bundle, folder: Path, run_id: str | None = None) -> None:
+    assert bundle.path.name == Path(BUNDLE_FOLDER).name, "MLflow keeps the name of the folder"
     with tempfile.TemporaryDirectory() as scratch:
         package = _write_package(Path(scratch))
         mlflow.pyfunc.save_model(
             str(folder),
             loader_module=f"{package.name}.loader",
-            data_path=str(shutil.copytree(bundle.path, Path(scratch) / "bundle")),
+            data_path=str(bundle.path),
             code_paths=[str(package)],
             mlflow_model=Model(MODEL_FOLDER, run_id),
             signature=_signature(),

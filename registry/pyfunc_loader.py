@@ -24,7 +24,7 @@ PARAMETERS: dict[str, tuple[str, Any]] = {
 }
 
 
-class Writer:
+class PyfuncModel:
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
 
@@ -42,5 +42,5 @@ class Writer:
         return pandas.DataFrame(rows, columns=OUTPUTS)
 
 
-def _load_pyfunc(data_path: str) -> Writer:
-    return Writer(Bundle.open(Path(data_path)))
+def _load_pyfunc(data_path: str) -> PyfuncModel:
+    return PyfuncModel(Bundle.open(Path(data_path)))

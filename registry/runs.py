@@ -1,5 +1,6 @@
-"""MLflow runs: a parent for each run of the pipeline, and a child for each variant."""
+"""Experiments and runs: an experiment for each model, a parent run for each pipeline run, a child for each variant."""
 
+import hashlib
 import json
 import tempfile
 import time
@@ -7,23 +8,93 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, Experiment, InputTag, Metric, Param, Run, RunTag
+from mlflow.exceptions import MlflowException
 
-from olai.registry.connection import connect
-from olai.registry.experiments import experiment_id, find_experiment_id, find_runs
+from olai.home import Home
+from olai.registry.connection import connect, every_page, is_remote
 from olai.schemas.dataset import DOCUMENTS, DatasetManifest
 from olai.schemas.outcome import RunReference
+
+# No model's name has a colon.
+CHAMPIONS_EXPERIMENT = "olai: champions"
+DATASETS_EXPERIMENT = "olai: datasets"
+
+VIEW = "variants"
+VIEW_TAG = f"mlflow.sharedViewState.{VIEW}"
+COLUMNS = ("test_bits_per_byte", "test_accuracy", "validation_bits_per_byte", "parameters", "train_seconds")
+MODEL_TAGS = {
+    "mlflow.experimentKind": "custom_model_development",  # opens as runs and models, not as traces
+    # The table that `olai up` links to. MLflow's own shows no metric, and folds the variants under their parents.
+    VIEW_TAG: json.dumps(
+        {
+            "searchFilter": "tags.variant != ''",
+            "orderByKey": "metrics.`test_bits_per_byte`",  # sorted by anything but the date, runs are not folded
+            "orderByAsc": True,
+            "selectedColumns": ["attributes.`Models`", *(f"metrics.`{name}`" for name in COLUMNS)],
+            "columnOrder": [f"metrics.`{name}`" for name in COLUMNS],
+        }
+    ),
+}
 
 PARENT_TAG = "mlflow.parentRunId"
 DESCRIPTION_TAG = "mlflow.note.content"
 FLOW_RUN_TAG = "olai.flow_run"
 KEY_TAG = "olai.key"
-SHAPE_TAG = "olai.shape"
-CHARACTERS_TAG = "olai.characters"
+
+CURVE = "curve/"  # apart from the final metrics, which are the best checkpoint's and not the last step's
+RECIPE_FILE = "recipe.toml"
+REPORT_FILE = "report.html"
+NAME_TAG = "mlflow.runName"
+
+
+def experiment_id(name: str) -> str:
+    """Made if it is new, and restored if it was deleted, since a deleted experiment keeps its name."""
+    with connect() as client:
+        experiment = client.get_experiment_by_name(name) or _create(name)
+        if experiment.lifecycle_stage == "deleted":
+            client.restore_experiment(experiment.experiment_id)
+        return str(experiment.experiment_id)
+
+
+def find_experiment_id(name: str) -> str | None:
+    with connect() as client:
+        experiment = client.get_experiment_by_name(name)
+        return experiment.experiment_id if experiment else None
+
+
+def runs_route(model: str) -> str:
+    """The page of a model's runs in the MLflow UI."""
+    with connect() as client:
+        if not (experiment := client.get_experiment_by_name(model)):
+            return "experiments"
+    return f"experiments/{experiment.experiment_id}/runs" + f"?viewStateShareKey={VIEW}" * (VIEW_TAG in experiment.tags)
+
+
+def find_runs(experiment: str, tags: Mapping[str, str], *conditions: str) -> list[Run]:
+    """Newest first."""
+    wanted = " AND ".join([*(f"tags.`{key}` = '{value}'" for key, value in tags.items()), *conditions])
+    with connect() as client:
+        return list(every_page(lambda token: client.search_runs([experiment], wanted, page_token=token)))
+
+
+def _create(name: str) -> Experiment:
+    # Left to itself, a client without a server would write to ./mlruns.
+    folder = Home.open().artifacts / hashlib.sha256(name.encode()).hexdigest()[:8]
+    tags = {} if name in (CHAMPIONS_EXPERIMENT, DATASETS_EXPERIMENT) else MODEL_TAGS
+    with connect() as client:
+        try:
+            client.create_experiment(name, None if is_remote() else folder.as_uri(), tags)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+        experiment = client.get_experiment_by_name(name)
+    assert experiment is not None
+    return experiment
 
 
 def open_run(model: str, name: str, key: str, tags: Mapping[str, str]) -> RunReference:
-    """Take up the run that was left unfinished under this key, or else start one."""
+    """Resume the run that was left unfinished under this key, or else start one."""
     experiment = experiment_id(model)
     tags = {**tags, KEY_TAG: key, "mlflow.source.name": "olai", "mlflow.source.type": "JOB"}
     with connect() as client:
@@ -36,8 +107,20 @@ def open_run(model: str, name: str, key: str, tags: Mapping[str, str]) -> RunRef
     return RunReference(experiment_id=experiment, run_id=run_id)
 
 
+def reopen_run(model: str, key: str) -> None:
+    """Let `open_run` resume the newest run under this key even if it has finished."""
+    for run in find_runs(experiment_id(model), {KEY_TAG: key})[:1]:
+        with connect() as client:
+            client.update_run(run.info.run_id, "RUNNING")
+
+
+def finished_children_tags(parent: RunReference) -> list[dict[str, str]]:
+    children = find_runs(parent.experiment_id, {PARENT_TAG: parent.run_id}, "status = 'FINISHED'")
+    return [run.data.tags for run in children]
+
+
 def statuses(model: str, key: str) -> set[str]:
-    """How the runs under this key stand, such as FINISHED or KILLED."""
+    """The statuses of the runs under this key, such as FINISHED or KILLED."""
     experiment = find_experiment_id(model)
     return {run.info.status for run in find_runs(experiment, {KEY_TAG: key})} if experiment else set()
 
@@ -110,6 +193,14 @@ def log_dataset(run_id: str, model: str, manifest: DatasetManifest) -> None:
         client.log_inputs(run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
 
 
+def read_dataset_characters(run_id: str) -> int:
+    """The size of the dataset that `log_dataset` recorded, even if that has been deleted. 0 if there is none."""
+    with connect() as client:
+        inputs = client.get_run(run_id).inputs
+    profiles = [each.dataset.profile for each in (inputs.dataset_inputs if inputs else ())]
+    return next((int(json.loads(profile)["num_elements"]) for profile in profiles if profile), 0)
+
+
 def log_text(run_id: str, name: str, text: str) -> None:
     with connect() as client:
         client.log_text(run_id, text, name)
@@ -126,11 +217,15 @@ def log_table(run_id: str, name: str, rows: Iterable[Mapping[str, Any]]) -> None
         set_tags(run_id, {"mlflow.loggedArtifacts": json.dumps([*tables, entry])})
 
 
-def read_table(run_id: str, name: str) -> list[dict[str, Any]]:
+def read_text(run_id: str, name: str) -> str | None:
     with connect() as client, tempfile.TemporaryDirectory() as scratch:
         if name not in [artifact.path for artifact in client.list_artifacts(run_id)]:
-            return []
-        table = json.loads(Path(client.download_artifacts(run_id, name, scratch)).read_bytes())
+            return None
+        return Path(client.download_artifacts(run_id, name, scratch)).read_text("utf-8")
+
+
+def read_table(run_id: str, name: str) -> list[dict[str, Any]]:
+    table = json.loads(read_text(run_id, name) or '{"data": []}')
     return [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
 
 
@@ -140,3 +235,10 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield from _flat(value, f"{prefix}{key}.")
         elif value is not None:
             yield prefix + key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def report_link(run_id: str) -> str:
+    """Relative to the UI, so that it holds at whatever address MLflow is opened."""
+    with connect() as client:
+        experiment = client.get_run(run_id).info.experiment_id
+    return f"#/experiments/{experiment}/runs/{run_id}/artifacts/{REPORT_FILE}?workflowType=machine_learning"

@@ -1,42 +1,120 @@
-"""Making versions, and writing on them."""
+"""Registered models and their versions: finding them, and writing their tags, descriptions and aliases."""
 
 from collections.abc import Mapping
+from datetime import UTC, datetime
 
+from mlflow.entities import model_registry as entities
 from mlflow.exceptions import MlflowException
 
-from olai.registry.catalog import MARK, as_version, find_model, list_versions
-from olai.registry.connection import connect
-from olai.registry.files import MODEL_FOLDER, artifact_uri
-from olai.registry.ledger import LEDGER_TAG, new_ledger
-from olai.schemas.versions import Version
+from olai.registry.connection import connect, every_page, is_missing
+from olai.schemas.errors import UnknownVersion
+from olai.schemas.versions import CHAMPION, Address, RegisteredModel, Version
+
+PAGE_SIZE = 1000
+OLAI_TAG = "olai"  # the tag that tells olai's models from others on a shared server
 
 MAX_TEXT = 5000  # the width of MLflow's columns, which PostgreSQL holds it to
 
 
-def ensure_model(name: str, description: str = "") -> None:
+def list_models() -> list[RegisteredModel]:
+    """The models that olai feeds, with their aliases."""
+    ours = f"tags.{OLAI_TAG} LIKE '%'"
+    with connect() as client:
+        found = every_page(lambda token: client.search_registered_models(ours, PAGE_SIZE, page_token=token))
+        return [_model(model) for model in found]
+
+
+def find_model(name: str) -> RegisteredModel | None:
+    if Address.parse(name).name != name:
+        raise UnknownVersion(f"{name} is a version, where a model is wanted. Write {Address.parse(name).name}.")
+    with connect() as client:
+        try:
+            return _model(client.get_registered_model(name))
+        except MlflowException as error:
+            if is_missing(error):
+                return None
+            raise
+
+
+def get_model(name: str) -> RegisteredModel:
+    if model := find_model(name):
+        return model
+    if known := [model.name for model in list_models()]:
+        raise UnknownVersion(f"There is no model {name}. The registry has {', '.join(known[:20])}.")
+    raise UnknownVersion(f"There is no model {name}: the registry is empty. `olai run kural` trains a first one.")
+
+
+def list_versions(name: str, **tags: str) -> list[Version]:
+    """A model's versions that have these tags, oldest first; none if there is no such model."""
+    if not (model := find_model(name)):
+        return []
+    wanted = " AND ".join([f"name = '{name}'", *(f"tags.{key} = '{value}'" for key, value in tags.items())])
+    with connect() as client:
+        found = every_page(lambda token: client.search_model_versions(wanted, PAGE_SIZE, ["version_number ASC"], token))
+        return [as_version(version, model.aliases) for version in found]
+
+
+def find_version(model: RegisteredModel, number: int | None) -> Version | None:
+    if number is None:
+        return None
+    with connect() as client:
+        try:
+            return as_version(client.get_model_version(model.name, str(number)), model.aliases)
+        except MlflowException as error:
+            if is_missing(error):
+                return None
+            raise
+
+
+def find_champion(name: str) -> Version | None:
     model = find_model(name)
-    with connect() as client:
-        if model is None:
-            ledger = new_ledger(name)
-            try:
-                client.create_registered_model(name, {MARK: "text model", LEDGER_TAG: ledger}, description[:MAX_TEXT])
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                    raise
-                client.delete_run(ledger)
-        elif MARK not in client.get_registered_model(name).tags:  # it was made in the MLflow UI
-            client.set_registered_model_tag(name, MARK, "text model")
-        elif description and not model.description:
-            client.update_registered_model(name, description[:MAX_TEXT])
+    return find_version(model, model.champion) if model else None
 
 
-def register(name: str, run_id: str, work: str, tags: Mapping[str, str], description: str = "") -> Version:
-    """Make a version of the model that a run has stored, unless an earlier try has. It is one write, so it is whole."""
-    if made := list_versions(name, work=work):
-        return made[0]
-    source, tags = f"{artifact_uri(run_id)}/{MODEL_FOLDER}", {**tags, "work": work}
+def resolve(model: str) -> Version:
+    """The version that `kural`, `kural@alias` or `kural/3` means just now. Never a path."""
+    address = Address.parse(model)
+    found, name = get_model(address.name), address.name
+    number = found.aliases.get(address.alias) if address.number is None else address.number
+    if version := find_version(found, number):
+        return version
+    if address.number is not None:
+        raise UnknownVersion(f"{name} has no version {number}. `olai models {name}` lists them.")
+    if address.alias == CHAMPION:
+        advice = f"`olai models {name}` lists its versions, and `olai promote {name}/N` makes one the champion."
+        raise UnknownVersion(f"{name} has no champion. {advice}")
+    raise UnknownVersion(f"{name} has no alias @{address.alias}. `olai models {name}` lists its aliases.")
+
+
+def as_version(version: entities.ModelVersion, aliases: Mapping[str, int]) -> Version:
+    """A search leaves out the versions' aliases, so they come from the model."""
+    number = int(version.version)
+    return Version(
+        name=version.name,
+        number=number,
+        run_id=version.run_id or "",
+        created=_time(version.creation_timestamp),
+        aliases=tuple(sorted(alias for alias, held_by in aliases.items() if held_by == number)),
+        tags=version.tags,
+    )
+
+
+def _model(model: entities.RegisteredModel) -> RegisteredModel:
+    return RegisteredModel(
+        name=model.name,
+        description=model.description or "",
+        aliases=model.aliases,
+        updated=_time(model.last_updated_timestamp),
+    )
+
+
+def _time(milliseconds: int) -> datetime:
+    return datetime.fromtimestamp(milliseconds // 1000, UTC)
+
+
+def read_description(version: Version) -> str:
     with connect() as client:
-        return as_version(client.create_model_version(name, source, run_id, tags, None, description[:MAX_TEXT]), {})
+        return str(client.get_model_version(version.name, str(version.number)).description or "")
 
 
 def set_version_tags(version: Version, tags: Mapping[str, str]) -> None:
@@ -52,7 +130,7 @@ def describe_version(version: Version, description: str) -> None:
 
 
 def set_alias(version: Version, alias: str) -> None:
-    """For any alias but the champion, which moves through the ledger."""
+    """For any alias but the champion, which moves through its history."""
     with connect() as client:
         client.set_registered_model_alias(version.name, alias, str(version.number))
 

@@ -1,16 +1,73 @@
-"""The manifest of a bundle."""
+"""The manifest of a bundle.
 
-from typing import Literal
+It is a schema of its own, apart from the recipe's. It declares only what is read from a bundle and keeps other keys as
+they are, so a server opens the bundles of a newer olai that has more settings. A setting that changes how a bundle
+predicts needs a new `format`.
+"""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import ConfigDict
 
 from olai.schemas.frozen import Frozen
-from olai.schemas.recipe import Recipe
-from olai.schemas.variant import Variant
+from olai.schemas.kinds import CellKind, Objective, TokenizerKind
+from olai.schemas.sampling import Sampling
 
 MANIFEST_FILE = "bundle.json"
 
 
-class TrainingRecord(Frozen):
-    """What the training of a network came to."""
+class Extensible(Frozen):
+    model_config = ConfigDict(extra="allow")
+
+
+class Architecture(Extensible):
+    """A recipe's `network`, with its size chosen."""
+
+    cell: CellKind = "lstm"
+    units: int
+    layers: int = 1
+    embedding: int | None = None
+    tied: bool = False
+    dropout: float | None = None
+    structure: str = "many-to-many"
+    window: int | None = None
+    padding: Literal["left", "right"] = "left"
+
+
+class StoredTokenizer(Extensible):
+    kind: TokenizerKind
+
+
+class StoredTraining(Extensible):
+    characters: int | None
+    seed: int
+
+
+class StoredMix(Extensible):
+    of: str
+    cache: bool
+
+
+class StoredSampling(Sampling, Extensible):
+    pass
+
+
+class StoredVariant(Extensible):
+    tokenizer: StoredTokenizer
+    network: Architecture
+    training: StoredTraining
+    mix: StoredMix | None = None
+
+
+class StoredRecipe(Extensible):
+    name: str
+    objective: Objective
+    sampling: StoredSampling = StoredSampling()
+
+
+class TrainingRecord(Extensible):
+    """How the training of a network went."""
 
     steps: int
     best_step: int
@@ -21,11 +78,12 @@ class TrainingRecord(Frozen):
     """Share of the training split that was trained on."""
 
 
-class BundleManifest(Frozen):
-    format: Literal[1] = 1
-    recipe: Recipe
+class BundleManifest(Extensible):
+    format: Literal[1, 2] = 2
+    """Format 1 has the whole recipe under `recipe`, and is otherwise the same."""
+    recipe: StoredRecipe
     variant: str
-    settings: Variant
+    settings: StoredVariant
     """The variant with every open choice made and its budget in steps: training it again gives the same weights."""
     datasets: tuple[str, ...]
     """All that this bundle and its ancestors trained on, its own last."""
@@ -37,6 +95,11 @@ class BundleManifest(Frozen):
     """The labels that a one-to-many network knows."""
     parameters: int
     training: TrainingRecord
+    mixing_seconds: float = 0
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return cls.model_validate_json((folder / MANIFEST_FILE).read_bytes())
 
 
 def part_in_words(coverage: float) -> str | None:

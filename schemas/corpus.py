@@ -1,7 +1,9 @@
 """The `[corpus]` section of a recipe."""
 
 import re
-from typing import Annotated, Literal, Self
+from pathlib import PurePosixPath
+from typing import Annotated, Literal, Self, get_args
+from urllib.parse import unquote
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
@@ -16,6 +18,11 @@ def public(source: str) -> str:
     """The source as it may be printed or stored: a URL loses its user, password and query."""
     url = URL.match(source)
     return "".join(url.groups()) if url else source
+
+
+def file_name(url: str) -> str:
+    parts = URL.match(url)
+    return (PurePosixPath(unquote(parts["path"])).name or parts["host"]) if parts else url
 
 
 class Sources(Frozen):
@@ -96,4 +103,8 @@ class Text(Records, Passages):
     """Keep only this many characters from the start. 0 keeps all."""
 
 
+# Each kind is a module in corpus/readers/.
 Corpus = Annotated[Poems | Gutenberg | Java | Text, Field(discriminator="kind")]
+READER_SETTINGS: dict[str, type[Sources]] = {
+    get_args(settings.model_fields["kind"].annotation)[0]: settings for settings in get_args(get_args(Corpus)[0])
+}

@@ -1,49 +1,13 @@
-"""What passes between the tasks of a run, and what the run returns. All of it is small."""
+"""What a run returns, and the small references that its tasks pass."""
 
 from pydantic import Field
 
 from olai.schemas.frozen import Frozen
-from olai.schemas.recipe import Recipe
-from olai.schemas.versions import Version
 
 
 class DatasetReference(Frozen):
     name: str
     characters: int
-
-
-class Job(Frozen):
-    """One variant of one run."""
-
-    recipe: Recipe
-    variant: str
-    dataset: DatasetReference
-    work: str
-    """Names the version that this job makes: a hash of all that decides it, and the number of the attempt."""
-    folder: str
-    """Names its checkpoint and its MLflow run: `work`, and the parent if there is one."""
-    shape: str
-    """The same for networks of which one can start from the other."""
-    parent: str | None = None
-    """The MODEL to start from."""
-    finished: Version | None = None
-    """The version, if an earlier run has made it."""
-
-
-class Plan(Frozen):
-    request: str
-    """A hash of the dataset, the recipe and the chosen variants."""
-    chosen: tuple[str, ...]
-    jobs: tuple[Job, ...]
-    """The chosen variants and the networks that they mix, each network before its mixes."""
-    interrupted: bool = False
-    """The same request has an MLflow run that did not finish."""
-    settled: bool = False
-    """An earlier run has finished this very request, gate and all, and left nothing to do."""
-
-    @property
-    def pending(self) -> list[Job]:
-        return [job for job in self.jobs if job.finished is None]
 
 
 class RunReference(Frozen):
@@ -96,7 +60,7 @@ class Outcome(Frozen):
     model: str
     dataset: str
     skipped: bool
-    """Nothing was trained."""
+    """No version was made."""
     champion: int | None
     variants: tuple[VariantOutcome, ...] = ()
     failures: dict[str, str] = Field(default_factory=dict)
@@ -107,6 +71,11 @@ class Outcome(Frozen):
     """How the champion did on the new text, before a scheduled run trained on it."""
     run: RunReference | None = None
     """The parent run."""
+
+    @property
+    def state(self) -> str:
+        """The name of the flow run's state."""
+        return "Partial" if self.failures else "Skipped" if self.skipped and not self.decision else "Completed"
 
     @property
     def headline(self) -> str:

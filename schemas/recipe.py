@@ -6,14 +6,31 @@ from pydantic import Field, model_validator
 
 from olai.schemas.corpus import Corpus
 from olai.schemas.frozen import Frozen
-from olai.schemas.gate import Gate
+from olai.schemas.kinds import Objective
 from olai.schemas.sampling import Sampling
 from olai.schemas.sweep import Sweep
 from olai.schemas.variant import BUDGETS, Variant
 
 # A name becomes part of paths, URLs and MLflow filters, and "@" and "/" belong to the forms of MODEL.
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]{0,63}$")]
-Objective = Literal["bits_per_byte", "accuracy"]
+
+
+class Limit(Frozen):
+    min: float | None = None
+    """The lowest value that passes."""
+    max: float | None = None
+    """The highest value that passes."""
+
+
+class Gate(Frozen):
+    """What a version must show to become the champion."""
+
+    promotion: Literal["automatic", "manual"] = "automatic"
+    """With `manual`, a run's winner gets `@challenger`, and only `olai promote` moves the champion."""
+    confidence: float = Field(0.95, ge=0.5, le=0.999)
+    """Share of the bootstrap's resamples in which the candidate must be ahead."""
+    limits: dict[str, Limit] = {}
+    """Bounds on any metric of a version, by the metric's name."""
 
 
 class Recipe(Frozen):

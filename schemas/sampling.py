@@ -1,32 +1,23 @@
 """How to draw samples: a recipe's defaults, and one request."""
 
-import re
-import unicodedata
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
 from olai.schemas.frozen import Frozen
+from olai.schemas.kinds import FormName
+from olai.text.normalization import normalize
 
 MAX_LENGTH = 20_000
 MAX_STOPS = 16
 
-_HALF_PAIRS = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # the other surrogates are bytes of a command line
 
-
-def as_in_corpus(typed: str) -> str:
-    """Typed text as a corpus would hold it: whole characters, NFC, and one kind of line end."""
-    text = _HALF_PAIRS.sub("\ufffd", typed).encode(errors="surrogateescape").decode("utf-8-sig", errors="replace")
-    return unicodedata.normalize("NFC", re.sub("\r\n?", "\n", text))
-
-
-_AS_IN_CORPUS = BeforeValidator(lambda value: as_in_corpus(value) if isinstance(value, str) else value)
+_NORMALIZED = BeforeValidator(lambda value: normalize(value) if isinstance(value, str) else value)
 _ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else () if value is None else value)
 
-Prompt = Annotated[str, Field(max_length=MAX_LENGTH), _AS_IN_CORPUS]
-Stop = Annotated[str, Field(min_length=1, max_length=200), _AS_IN_CORPUS]
+Prompt = Annotated[str, Field(max_length=MAX_LENGTH), _NORMALIZED]
+Stop = Annotated[str, Field(min_length=1, max_length=200), _NORMALIZED]
 Temperature = Annotated[float, Field(ge=0, le=10)]
-FormName = Literal["kural", "java"]
 
 
 class Sampling(Frozen):
@@ -54,6 +45,6 @@ class Request(Frozen):
     top_k: int | None = Field(None, ge=1)
     top_p: float | None = Field(None, gt=0, le=1)
     seed: int | None = None
-    label: str | None = None
+    label: Annotated[str, _NORMALIZED] | None = None
     stop: Annotated[tuple[Stop, ...], Field(max_length=MAX_STOPS), _ONE_OR_MANY] = ()
     raw: bool = False

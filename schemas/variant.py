@@ -4,27 +4,32 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from olai.schemas.bundle import Architecture
 from olai.schemas.frozen import Frozen
+from olai.schemas.kinds import CellKind, TokenizerKind
+from olai.text.tokenizer import DEFAULT_SIZE
 
 BUDGETS = ("seconds", "steps", "passes")
 
 
-class Tokens(Frozen):
+class TokenizerSettings(Frozen):
     """How text becomes tokens. Every kind is lossless."""
 
-    kind: Literal["characters", "letters", "words", "java", "bpe"] = "characters"
+    kind: TokenizerKind = "characters"
     """`letters` is a to z and the space, for the next-letter task."""
-    size: int = Field(4000, ge=32, le=50_000)
+    size: int = Field(DEFAULT_SIZE, ge=32, le=50_000)
     """Most tokens in the vocabulary. Rarer ones are spelled out."""
 
 
 class Network(Frozen):
-    """The shape of the LSTM."""
+    """The shape of the recurrent network."""
 
+    cell: CellKind = "lstm"
+    """The recurrent cell of every layer."""
     units: int | None = Field(None, ge=1, le=4096)
     """Units per layer. Left out, it is sized to the corpus and the budget."""
     layers: int = Field(1, ge=1, le=8)
-    """More than one makes a stacked LSTM."""
+    """More than one makes a stacked network."""
     embedding: int | None = Field(None, ge=1, le=4096)
     """Width of a token's embedding. Left out, a token selects a row of the first layer, as a one-hot input would."""
     tied: bool = False
@@ -47,6 +52,10 @@ class Network(Frozen):
         if self.padding == "right" and self.structure != "many-to-one":
             raise ValueError("only a many-to-one window can be padded on the right")
         return self
+
+    def architecture(self) -> Architecture:
+        """As a bundle stores it. `units` must have been chosen."""
+        return Architecture.model_validate(self.model_dump())
 
 
 class Training(Frozen):
@@ -93,7 +102,7 @@ class Training(Frozen):
 
 
 class Mix(Frozen):
-    """An n-gram as the partner of another variant's network, which is not trained again."""
+    """An n-gram mixed with another variant's network, which is not trained again."""
 
     of: str
     """The variant whose network is mixed."""
@@ -102,15 +111,7 @@ class Mix(Frozen):
 
 
 class Variant(Frozen):
-    tokenizer: Tokens = Tokens()
+    tokenizer: TokenizerSettings = TokenizerSettings()
     network: Network = Network()
     training: Training = Training()
     mix: Mix | None = None
-
-    def misfit(self, parent: "Variant") -> str | None:
-        """Why this variant cannot start from a parent's weights, if it cannot."""
-        keys = ["layers", "embedding", "tied", "structure", *(["units"] if self.network.units else [])]
-        pairs = {f"network.{key}": (getattr(self.network, key), getattr(parent.network, key)) for key in keys}
-        pairs["tokenizer.kind"] = self.tokenizer.kind, parent.tokenizer.kind
-        faults = [f"{key} is {own} here and {its} there" for key, (own, its) in pairs.items() if own != its]
-        return ", ".join(faults) or None

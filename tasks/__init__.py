@@ -1,6 +1,6 @@
-"""Prefect tasks: retries, and joining the library to the registry."""
+"""Prefect tasks: thin wrappers that give the steps retries, logs and their inputs from the registry."""
 
-from olai.stack import environment
+from olai import environment
 
 # Before any module here imports Prefect.
 environment.set_defaults(environment.PRIVATE)

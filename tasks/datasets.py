@@ -1,33 +1,19 @@
-"""Making a dataset, and finding it again on any machine."""
+"""The task that makes a dataset."""
 
 from olai.corpus import ingest as corpora
-from olai.corpus.dataset import Dataset
-from olai.registry.files import fetch_dataset, share_dataset
+from olai.home import Home
+from olai.progress import current_reporter
+from olai.registry.artifacts import share_dataset
 from olai.schemas.corpus import Corpus
-from olai.schemas.errors import BadSource
 from olai.schemas.outcome import DatasetReference
-from olai.stack.home import Home
-from olai.stack.watcher import current_watcher
-from olai.tasks.step import step
-from olai.tasks.watching import tell
+from olai.tasks.step import notify, step
 
 
 @step("ingest")
 def ingest(corpus: Corpus) -> DatasetReference:
-    current_watcher().doing("Reading")
-    dataset = corpora.ingest(corpus, Home.open().path, current_watcher().doing)
+    current_reporter().update("Reading")
+    dataset = corpora.ingest(corpus, Home.open().path, current_reporter().update)
     share_dataset(dataset.path)
     name, size = dataset.manifest.name, dataset.manifest.size
-    tell(f"Dataset {name}: {size.documents:,} documents, {size.characters:,} characters.")
+    notify(f"Dataset {name}: {size.documents:,} documents, {size.characters:,} characters.")
     return DatasetReference(name=name, characters=size.characters)
-
-
-def find_dataset(name: str) -> Dataset | None:
-    folder = fetch_dataset(name)
-    return Dataset(folder) if folder else None
-
-
-def open_dataset(name: str) -> Dataset:
-    if dataset := find_dataset(name):
-        return dataset
-    raise BadSource(f"Dataset {name} is neither in the home nor in MLflow. `olai ingest` of its source makes it again.")

@@ -6,7 +6,7 @@ from prefect.blocks.system import Secret
 
 from olai.schemas.corpus import public
 from olai.schemas.errors import BadSource
-from olai.tasks.notices import slug
+from olai.tasks.artifacts import slug
 
 MARK = "#secret="
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import olai
-from olai.registry.catalog import list_versions
-from olai.registry.experiments import find_experiment_id, find_runs
+from olai.registry.runs import find_experiment_id, find_runs
+from olai.registry.versions import list_versions
 from tests.stack_fixtures import register, unique
 from tests.toys import toy_bundle, toy_lines
 
@@ -60,7 +60,7 @@ class Project:
         with self.source.open("a") as file:
             file.write("\n".join(toy_lines(lines, seed, **options)) + "\n")
 
-    def crown_a_weakling(self, home):
+    def add_weak_champion(self, home):
         """A first champion with random weights, which any training beats."""
         return register(toy_bundle(home.path, olai.load_recipe(self.recipe), seed=99), champion=True)
 

@@ -1,23 +1,32 @@
 """A home, a registry, and real Prefect and MLflow servers, shared between tests where that is safe."""
 
+import io
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 import uuid
+import warnings
 from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
+from unittest import mock
 
 import psutil
 import pytest
 
-from olai.stack import environment, servers
-from olai.stack.home import Home
-from olai.stack.service import Launch, Service, using
+from olai import environment
+from olai.cli.main import main
+from olai.home import Home
+from olai.planning import Job
+from olai.recipes.writing import recipe_toml
+from olai.schemas.outcome import DatasetReference
+from olai.stack import servers
+from olai.stack.servers import Launch, Service, using
 
 OUTSIDE_SETTINGS = ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "OLAI_WEBHOOK_URL", "OLAI_DASK_SCHEDULER")
 
@@ -38,7 +47,7 @@ def _no_real_home(tmp_path_factory):
 @pytest.fixture(scope="session")
 def empty_store(tmp_path_factory):
     """A migrated MLflow database, to be copied: making one takes seconds."""
-    from olai.registry.catalog import list_models
+    from olai.registry.versions import list_models
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OLAI_HOME", str(tmp_path_factory.mktemp("empty-home")))
@@ -140,30 +149,36 @@ def webhook(monkeypatch):
 def processes_of(home):
     """The services that were started for this home, and their children."""
     found = psutil.process_iter(["cwd"])
-    keepers = [each for each in found if (each.info["cwd"] or "").startswith(f"{home.locks}{os.sep}")]
+    supervisors = [each for each in found if (each.info["cwd"] or "").startswith(f"{home.locks}{os.sep}")]
     with suppress(psutil.Error):
-        return list({process for keeper in keepers for process in (keeper, *keeper.children(recursive=True))})
-    return keepers
+        return list(
+            {process for supervisor in supervisors for process in (supervisor, *supervisor.children(recursive=True))}
+        )
+    return supervisors
 
 
 def unique(stem="toy"):
     return f"{stem}-{uuid.uuid4().hex[:6]}"
 
 
-def register(bundle, name=None, champion=False):
-    """Make a version of a bundle, with no Prefect and no TensorFlow."""
-    from olai.registry import ledger, runs, versions
-    from olai.registry.pyfunc import store_model
+def toy_job(recipe, variant="tuned", dataset="none"):
+    """A job that no plan will take for its own."""
+    key, reference = unique("work"), DatasetReference(name=dataset, characters=0)
+    return Job(recipe=recipe, variant=variant, dataset=reference, network_key=key, work=key, folder=key)
 
-    name, work = name or bundle.manifest.recipe.name, unique("work")
-    run = runs.open_run(name, bundle.manifest.variant, work, {})
-    store_model(run.run_id, bundle)
-    versions.ensure_model(name)
-    tags = {"variant": bundle.manifest.variant, "dataset": bundle.manifest.datasets[-1]}
-    version = versions.register(name, run.run_id, work, tags)
-    runs.close_run(run.run_id)
+
+def register(bundle, name=None, champion=False):
+    """Make a version of a toy bundle, with no Prefect and no TensorFlow."""
+    from olai.evaluation.evaluate import Evaluation
+    from olai.registry import champions, registration, runs
+
+    recipe = bundle.recipe.model_copy(update={"name": name or bundle.recipe.name})
+    job = toy_job(recipe, bundle.manifest.variant, bundle.manifest.datasets[-1])
+    run_id = runs.open_run(recipe.name, job.variant, job.folder, {}).run_id
+    runs.log_text(run_id, runs.RECIPE_FILE, recipe_toml(recipe))
+    version = registration.register(job, run_id, bundle, Evaluation({}, [], marked_words=3))
     if champion:
-        ledger.move_champion(ledger.settled_history(name), "promoted", version.number, "For a test.")
+        champions.move_champion(champions.synced_history(recipe.name), "promoted", version.number, "For a test.")
     return version
 
 
@@ -182,6 +197,21 @@ def run_olai(*arguments, status=0, **options):
     assert process.returncode == status, out + err
     assert "Traceback" not in err
     return json.loads(out) if "--json" in arguments else out + err
+
+
+def call_olai(*arguments, status=0):
+    """As `run_olai`, but in this process, which has made its imports already."""
+    out, err, on_sigterm = io.StringIO(), io.StringIO(), signal.getsignal(signal.SIGTERM)
+    with (
+        mock.patch.multiple(sys, argv=["olai", *map(str, arguments)], stdin=io.StringIO(), stdout=out, stderr=err),
+        mock.patch.dict(os.environ),
+        warnings.catch_warnings(),
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    signal.signal(signal.SIGTERM, on_sigterm)
+    assert ended.value.code == status, out.getvalue() + err.getvalue()
+    return json.loads(out.getvalue()) if "--json" in arguments else out.getvalue() + err.getvalue()
 
 
 @contextmanager

@@ -1,64 +1,60 @@
-import os
-import shutil
-import subprocess
-import sys
-import zipfile
-from pathlib import Path
+import json
 
 import pytest
 
-from tests.project import Project
-from tests.stack_fixtures import run_olai
-
-ROOT = Path(__file__).parents[1]
-SOURCE = ("olai", "flows", "tasks", "schemas", "registry")
-
-
-def python(*arguments, **options):
-    return subprocess.run([sys.executable, *arguments], check=True, capture_output=True, text=True, **options).stdout
-
-
-@pytest.fixture(scope="module")
-def checkout(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("checkout")
-    for name in SOURCE:
-        shutil.copytree(ROOT / name, folder / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
-        shutil.copy(ROOT / name, folder)
-    return folder
+from olai.corpus.ingest import ingest
+from olai.inference.bundle import LEXICON_FILE, Bundle
+from olai.packaging import package
+from olai.schemas.bundle import MANIFEST_FILE
+from olai.schemas.errors import BadBundle
+from olai.schemas.sampling import Sampling
+from tests.serving.conftest import kural_recipe
+from tests.toys import toy_bundle, toy_recipe
 
 
-@pytest.fixture(scope="module")
-def wheel(checkout, tmp_path_factory):
-    """Built from the sdist, as a release is."""
-    python("-m", "build", "--no-isolation", "--outdir", folder := tmp_path_factory.mktemp("dist"), checkout)
-    return next(folder.glob("*.whl"))
+def edited(bundle, edit):
+    manifest = json.loads((bundle.path / MANIFEST_FILE).read_bytes())
+    edit(manifest)
+    (bundle.path / MANIFEST_FILE).write_text(json.dumps(manifest))
+    return Bundle.open(bundle.path)
 
 
-@pytest.fixture
-def git_url(checkout):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    for command in (["init"], ["add", "."], [*identity, "commit", "--message", "All"]):
-        subprocess.run(["git", *command], cwd=checkout, check=True, capture_output=True)
-    return f"git+{checkout.as_uri()}"
+def test_a_manifest_holds_only_its_part_of_the_recipe_and_no_path(tmp_path):
+    text = (toy_bundle(tmp_path, variant="mixed").path / MANIFEST_FILE).read_text()
+    assert json.loads(text)["recipe"].keys() == {"name", "objective", "sampling"}
+    assert str(tmp_path) not in text
 
 
-def test_the_wheel_holds_every_source_file_and_only_under_olai(checkout, wheel):
-    found = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
-    files = (Path(top, name) for top, _, names in os.walk(checkout / "olai", followlinks=True) for name in names)
-    assert found == {file.relative_to(checkout).as_posix() for file in files}
-    assert {"olai/flows/pipeline.py", "olai/schemas/recipe.py", "olai/recipes/kural.toml"} <= found
+def test_a_bundle_with_settings_that_this_olai_lacks_still_opens(tmp_path):
+    def add_keys(manifest):
+        for table in (manifest, manifest["recipe"], manifest["recipe"]["sampling"], *manifest["settings"].values()):
+            table["newer"] = 1
+        manifest["settings"]["training"]["optimizer"] = "newer"
+
+    bundle = toy_bundle(tmp_path, variant="mixed")
+    assert edited(bundle, add_keys).generate(seed=0) == bundle.generate(seed=0)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("origin", ["wheel", "git_url"])
-def test_an_installed_copy_runs_beside_a_users_own_tasks_and_schemas(origin, request, home, tmp_path):
-    offline = "--no-deps", "--no-index", "--no-build-isolation"
-    python("-m", "pip", "install", *offline, "--target", tmp_path / "site", request.getfixturevalue(origin))
-    project = Project.create(tmp_path / "project")
-    for name in ("tasks", "schemas", "flows", "registry"):
-        (project.folder / f"{name}.py").write_text("raise SystemExit('the wrong module')")
-    place = {"cwd": project.folder, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
-    script = "import olai; print(olai.__file__, olai.run('recipe.toml').champion)"
-    assert python("-c", script, **place).split()[-2:] == [str(tmp_path / "site" / "olai" / "__init__.py"), "2"]
-    assert run_olai("generate", project.name, "--json", **place)["samples"][0]["text"]
+@pytest.mark.parametrize("edit", [lambda m: m.update(format=99), lambda m: m["settings"]["network"].update(cell="os")])
+def test_a_newer_format_or_cell_is_refused(tmp_path, edit):
+    with pytest.raises(BadBundle, match="upgrade olai"):
+        edited(toy_bundle(tmp_path), edit)
+
+
+def test_a_form_can_be_added_to_a_network_and_taken_away(tmp_path):
+    recipe = kural_recipe(tmp_path / "kural")
+    plain, dataset = recipe.model_copy(update={"sampling": Sampling()}), ingest(recipe.corpus, tmp_path)
+    direct, line = toy_bundle(tmp_path / "direct", recipe), next(dataset.documents("train")).text.split("\n")[0]
+    formless = toy_bundle(tmp_path / "formless", plain)
+    added = package(recipe, "tuned", dataset, formless, tmp_path / "added")
+    assert (formless.fingerprints.has_passage(line), added.fingerprints.has_passage(line)) == (False, True)
+    assert added.generate(n=3, seed=0) == direct.generate(n=3, seed=0)
+    assert not (package(plain, "tuned", dataset, added, tmp_path / "removed").path / LEXICON_FILE).exists()
+
+
+def test_a_warm_start_keeps_the_lexicon_and_passages_of_its_parent(tmp_path):
+    parent = toy_bundle(tmp_path / "old", kural_recipe(tmp_path / "kural"))
+    line = next(ingest(parent.recipe.corpus, tmp_path).documents("train")).text.split("\n")[0]
+    child = toy_bundle(tmp_path, toy_recipe(tmp_path, sampling={"form": "kural"}), "mixed", parent=parent)
+    assert child.fingerprints.has_passage(line)
+    assert (child.path / LEXICON_FILE).read_text() == (parent.path / LEXICON_FILE).read_text() != "{}"

@@ -5,13 +5,12 @@ import random
 import numpy as np
 
 from olai.corpus.ingest import ingest
-from olai.evaluation.bundling import BUNDLE_FOLDER, write_trained
-from olai.evaluation.mixing import mix
 from olai.inference.bundle import Bundle
+from olai.inference.layers import weight_shapes
+from olai.packaging import package, write_network
 from olai.schemas.bundle import BundleManifest, TrainingRecord
 from olai.schemas.recipe import Recipe
-from olai.text.vocabulary import learn
-from olai.training.weights import shapes
+from olai.text.tokenizer import learn_tokenizer
 
 WORDS = "ash birch cedar dune elm fern glade heath ivy juniper kelp larch moss nettle oak pine reed sage".split()  # noqa: SIM905
 
@@ -34,32 +33,38 @@ def toy_recipe(folder, lines=None, name="toy", layout="items", variants=None, **
 def toy_bundle(folder, recipe=None, variant="tuned", seed=0, scale=0.3, parent=None):
     """A bundle whose network has random weights. Its `mixed` variant has a real n-gram, and so is far better."""
     recipe = recipe or toy_recipe(folder)
-    dataset = ingest(recipe.corpus, folder)
-    settings = recipe.variants[variant]
-    if settings.mix:
-        trained = toy_bundle(folder, recipe, settings.mix.of, seed, scale, parent)
-        return mix(recipe, variant, dataset, trained, folder / f"{variant}-{seed}")
-    place = folder / f"{variant}-{seed}"
-    if not (place / BUNDLE_FOLDER).exists():
-        tokenizer = learn((document.text for document in dataset.documents("train")), settings.tokenizer)
-        labels = ("one", "two") if settings.network.structure == "one-to-many" else ()
-        weights = random_weights(settings.network, len(tokenizer), len(labels), seed, scale)
-        manifest = BundleManifest(
-            recipe=recipe,
-            variant=variant,
-            settings=settings,
-            datasets=(dataset.manifest.name,),
-            running=dataset.manifest.running,
-            separator=dataset.manifest.separator,
-            labels=labels,
-            parameters=sum(values.size for values in weights.values()),
-            training=TrainingRecord(steps=0, best_step=0, seconds=0, tokens_per_second=0, passes=0, coverage=0),
-        )
-        write_trained(place, manifest, tokenizer, weights, dataset, parent)
-    return Bundle.open(place / BUNDLE_FOLDER)
+    dataset, place = ingest(recipe.corpus, folder), folder / f"{variant}-{seed}"
+    if mix := recipe.variants[variant].mix:
+        network = toy_bundle(folder, recipe, mix.of, seed, scale, parent)
+    else:
+        network = _random_network(recipe, variant, dataset, place / "network", seed, scale, parent)
+    bundle = package(recipe, variant, dataset, network, place / "bundle")
+    bundle.recipe = recipe  # for `register`, since a bundle holds only a part of it
+    return bundle
+
+
+def _random_network(recipe, variant, dataset, path, seed, scale, parent):
+    if path.exists():
+        return Bundle.open(path)
+    settings, texts = recipe.variants[variant], (document.text for document in dataset.documents("train"))
+    tokenizer = learn_tokenizer(texts, settings.tokenizer.kind, settings.tokenizer.size)
+    labels = ("one", "two") if settings.network.structure == "one-to-many" else ()
+    weights = random_weights(settings.network.architecture(), len(tokenizer), len(labels), seed, scale)
+    manifest = BundleManifest(
+        recipe={"name": recipe.name, "objective": recipe.objective},
+        variant=variant,
+        settings=settings.model_dump(),
+        datasets=(dataset.manifest.name,),
+        running=dataset.manifest.running,
+        separator=dataset.manifest.separator,
+        labels=labels,
+        parameters=sum(values.size for values in weights.values()),
+        training=TrainingRecord(steps=0, best_step=0, seconds=0, tokens_per_second=0, passes=0, coverage=0),
+    )
+    return write_network(path, manifest, tokenizer, weights, dataset, parent)
 
 
 def random_weights(network, symbols, labels=0, seed=0, scale=0.3):
     chance = np.random.default_rng(seed)
-    found = shapes(network, symbols, labels)
+    found = weight_shapes(network, symbols, labels)
     return {name: (scale * chance.standard_normal(shape)).astype(np.float32) for name, shape in found.items()}

@@ -44,8 +44,8 @@ def init(
     json: Json = False,
 ) -> None:
     """Write a commented recipe for a source, or a copy of a built-in one."""
-    from olai.corpus.template import recipe_text
     from olai.recipes.loading import load_recipe
+    from olai.recipes.writing import recipe_text
     from olai.schemas.corpus import public
 
     loaded = load_recipe(recipe, source or (), settings or (), name)
@@ -70,7 +70,7 @@ def _ingested(corpus: "Corpus") -> "Dataset":
     from rich import progress
 
     from olai.corpus.ingest import ingest
-    from olai.stack.home import Home
+    from olai.home import Home
 
     screen = console(stderr=True)
     columns = (*progress.Progress.get_default_columns(), progress.DownloadColumn())

@@ -11,7 +11,7 @@ from olai.cli.output import print_json, print_table, say
 from olai.schemas.errors import OlaiError
 
 if TYPE_CHECKING:
-    from olai.tasks.garbage import Garbage
+    from olai.registry.gc import Garbage
 
 Days = Annotated[float, typer.Option(metavar="DAYS", min=0, help="Keep whatever is newer than this.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Delete without asking.")]
@@ -20,20 +20,20 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Delete without asking.")
 def gc(older_than: Days = 7, yes: Yes = False, as_json: Json = False) -> None:
     """Show the old versions, checkpoints and datasets that nothing needs, and delete them if you agree."""
     from olai.cli.progress import showing_progress
-    from olai.stack.environment import own_the_process
+    from olai.environment import configure_command
 
     if math.isnan(older_than):
         raise OlaiError("--older-than nan is no number of days. Give one such as 7, or 0 for any age.")
-    own_the_process()
-    from olai.tasks.garbage import collect, survey
+    configure_command()
+    from olai.registry.gc import delete_garbage, find_garbage
 
-    found = survey(older_than)
+    found = find_garbage(older_than)
     if not as_json:
         _show(found, older_than)
     can_ask = sys.stdin is not None and sys.stdin.isatty() and not as_json
     if agreed := bool(found) and (yes or (can_ask and typer.confirm("Delete these for good?", err=True))):
         with showing_progress():
-            found = collect(found, older_than)
+            found = delete_garbage(found, older_than)
     if as_json:
         items = [{"kind": garbage.kind, "name": garbage.name, "bytes": garbage.bytes} for garbage in found]
         print_json({"deleted": agreed, "bytes": sum(garbage.bytes for garbage in found), "items": items})

@@ -9,11 +9,11 @@ from typing import NoReturn
 
 import typer
 
-from olai.cli import corpus, gc, run, sample, scan, schedule, serve, sweep, up, versions
+from olai.cli import corpus, gc, run, sample, schedule, serve, sweep, versions
 from olai.cli.output import note, print_json
+from olai.environment import QUIET_MLFLOW, set_defaults
 from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown, describe
-from olai.stack.environment import QUIET_MLFLOW, set_defaults
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -33,14 +33,14 @@ app.command()(versions.promote)
 app.command()(versions.rollback)
 app.command()(serve.serve)
 app.command()(serve.export)
-app.command()(up.up)
+app.command()(serve.up)
 app.command()(schedule.worker)
 app.add_typer(schedule.app, name="schedule")
 app.command()(corpus.ingest)
 app.command()(corpus.init)
 app.command()(sweep.sweep)
 app.command()(gc.gc)
-app.command()(scan.scan)
+app.command()(sample.scan)
 
 
 def main() -> None:

@@ -15,18 +15,18 @@ from rich.progress import (
 )
 
 from olai.cli.output import console, note, visible
-from olai.stack.watcher import Watcher, watched_by
+from olai.progress import Reporter, reporting_to
 
 LINE_SECONDS = 10
 
 
-class Bar(Watcher):
+class Bar(Reporter):
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
         self._activity: tuple[str, bool] | None = None
         self._task: TaskID | None = None
 
-    def doing(self, activity: str, done: float = 0, total: float | None = None, detail: str = "") -> None:
+    def update(self, activity: str, done: float = 0, total: float | None = None, detail: str = "") -> None:
         if self._task is None or self._activity != (activity, total is None):
             if self._task is not None:
                 self._progress.remove_task(self._task)
@@ -38,11 +38,11 @@ class Bar(Watcher):
         self._progress.console.print(visible(text), soft_wrap=True)
 
 
-class Lines(Watcher):
+class Lines(Reporter):
     def __init__(self) -> None:
         self._activity, self._shown_at = "", 0.0
 
-    def doing(self, activity: str, done: float = 0, total: float | None = None, detail: str = "") -> None:
+    def update(self, activity: str, done: float = 0, total: float | None = None, detail: str = "") -> None:
         if activity != self._activity:
             self._activity, self._shown_at = activity, time.monotonic()
         elif total and time.monotonic() - self._shown_at > LINE_SECONDS:
@@ -57,11 +57,11 @@ class Lines(Watcher):
 def showing_progress(plain: bool = False) -> Iterator[None]:
     screen = console(stderr=True)
     if plain or not screen.is_interactive:
-        with watched_by(Lines()):
+        with reporting_to(Lines()):
             yield
         return
     words = TextColumn("{task.description}", markup=False), TextColumn("{task.fields[detail]}", markup=False)
     columns = SpinnerColumn(), words[0], BarColumn(24), TaskProgressColumn(), TimeRemainingColumn(True), words[1]
     bar = Progress(*columns, console=screen, transient=True, refresh_per_second=4, redirect_stdout=False)
-    with bar, watched_by(Bar(bar)):
+    with bar, reporting_to(Bar(bar)):
         yield

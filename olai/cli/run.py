@@ -27,16 +27,16 @@ def run(
 ) -> None:
     """Ingest a corpus, train its variants, register them and promote the best."""
     from olai.cli.progress import showing_progress
-    from olai.stack.environment import own_the_process
-    from olai.stack.watcher import current_watcher
+    from olai.environment import configure_command
+    from olai.progress import current_reporter
 
-    own_the_process(verbose)
+    configure_command(verbose)
     with showing_progress(plain=verbose):
         loaded = olai.load_recipe(recipe, sources or (), settings or (), name)
         try:
             outcome = olai.run(loaded, variants=variants or (), rerun=rerun)
         except KeyboardInterrupt:
-            current_watcher().note("Stopped. The same command goes on from where it was.")
+            current_reporter().note("Stopped. The same command goes on from where it was.")
             raise
     if as_json:
         print_json(outcome.model_dump(mode="json"))
@@ -92,7 +92,7 @@ def _print_examples(version: str) -> None:
 
 
 def _print_next_steps(outcome: "Outcome", model: str) -> None:
-    from olai.registry.descriptions import REPORT_FILE
+    from olai.registry.runs import REPORT_FILE
     from olai.stack.servers import mlflow_page
 
     steps = {

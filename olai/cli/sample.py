@@ -1,8 +1,12 @@
-"""`olai generate`, `complete` and `score`: using one version."""
+"""`olai generate`, `complete`, `score` and `scan`: the commands that write or read a text."""
 
+import io
+import os
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -10,13 +14,22 @@ from typer import Argument, Option
 import olai
 from olai.cli.options import Json, Model
 from olai.cli.output import note, print_json, print_table, say
-from olai.cli.textfile import read_text
+from olai.schemas.errors import BadRequest, BadSource
+from olai.schemas.kinds import FormName
 
 if TYPE_CHECKING:
     from olai.inference.completion import Candidate
     from olai.inference.job import Sample
 
 MAX_SCORED_BYTES = 20_000_000
+
+MAX_SCANNED_BYTES = 100_000
+
+Lines = Annotated[
+    list[str],
+    Argument(metavar="TEXT", help="The text, whole or a line at a time; a file that holds it; or - to read stdin."),
+]
+FormOption = Annotated[FormName, Option("--form", help="The rules to check it against.")]
 
 
 def generate(
@@ -69,8 +82,8 @@ def score(
     file: Annotated[str, Argument(metavar="FILE", help="A text file, or - for stdin.")],
     as_json: Json = False,
 ) -> None:
-    """Measure how well a model predicts a text, as it is written."""
-    text = read_text(file, MAX_SCORED_BYTES)
+    """Measure how well a model predicts a text."""
+    text = _read_text(file, MAX_SCORED_BYTES)
     loaded = olai.load(model)
     found = loaded.score(text)
     if as_json:
@@ -93,3 +106,47 @@ def _print_candidates(heading: str, candidates: Sequence["Candidate"]) -> None:
     spelled = str.maketrans({" ": "␣", "\n": "⏎", "\t": "⇥"})
     rows = [[each.text.translate(spelled) or "(end)", f"{each.probability:.1%}"] for each in candidates]
     print_table([heading, ">probability"], rows)
+
+
+def scan(lines: Lines, form: FormOption = "kural", as_json: Json = False) -> None:
+    """Name the feet of a kural, or parse a Java method, and say which rule fails where."""
+    from olai.forms import make_form
+    from olai.text.normalization import normalize
+
+    rules = make_form(form)
+    description = rules.describe(normalize(_text_of(lines)))
+    if as_json:
+        return print_json({"form": form, "valid": not description.faults, **asdict(description)})
+    if description.traits:
+        rows = ((n, part.line, part.pattern, part.name, part.text) for n, part in enumerate(description.parts, 1))
+        print_table([">foot", ">line", "units", "name", "text"], rows)
+        say("\n" + ", ".join(f"{name}: {'yes' if held else 'no'}" for name, held in description.traits.items()))
+    return say("\n".join(description.faults) or rules.approval)
+
+
+def _text_of(lines: list[str]) -> str:
+    # Path.exists would raise on a text that is too long to be a file's name.
+    is_file = len(lines) == 1 and (lines[0] == "-" or os.path.exists(lines[0]))  # noqa: PTH110
+    return _read_text(lines[0], MAX_SCANNED_BYTES) if is_file else "\n".join(lines)
+
+
+def _read_text(file: str, max_bytes: int) -> str:
+    """Decoded as a source would be, so that a byte-order mark or CRLF changes nothing. `-` is stdin."""
+    from olai.corpus.archives import ByteCounter, Member
+    from olai.corpus.decoding import decode
+    from olai.corpus.reading import ReadLog
+
+    name = "Standard input" if file == "-" else file
+    try:
+        with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
+            data = stream.read(max_bytes + 1)
+    except OSError as error:
+        raise BadRequest(f"{name} cannot be read: {error.strerror}. Give a text file.") from None
+    if len(data) > max_bytes:
+        raise BadRequest(f"{name} is over {max_bytes:,} bytes, the most that this command takes. Give a part of it.")
+    member = Member(name, io.BytesIO(data), alone=True, counter=ByteCounter(lambda _: None))
+    member.counter.packed_bytes = member.stream.tell
+    try:
+        return "".join(decode(member, None, ReadLog()))
+    except BadSource as error:  # whose advice is about corpora
+        raise BadRequest(f"{str(error).partition('. ')[0]}. Give a file of plain text in UTF-8.") from None

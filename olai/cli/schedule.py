@@ -13,7 +13,7 @@ from olai.cli.output import note, print_json, print_table, say
 from olai.cli.versions import local_time
 
 if TYPE_CHECKING:
-    from olai.schemas.schedule import Schedule
+    from olai.stack.schedules import Schedule
 
 app = typer.Typer(no_args_is_help=True, help="Retrain a model whenever its data or its recipe has changed.")
 
@@ -34,19 +34,19 @@ def add(
 ) -> None:
     """Schedule a recipe, in place of any schedule that its model has."""
     from olai.corpus.ingest import ingest
+    from olai.environment import shared_prefect_url
+    from olai.home import Home
     from olai.recipes.loading import choose_variants
-    from olai.stack.environment import shared_prefect_url
-    from olai.stack.home import Home
 
     loaded = olai.load_recipe(recipe, sources or (), settings or (), name)
     choose_variants(loaded, variants or ())
     with _prefect():
-        from olai.flows import schedules
-        from olai.stack.watcher import current_watcher
+        from olai.progress import current_reporter
+        from olai.stack import schedules
 
         when = schedules.timing(cron, timezone)
         if not shared_prefect_url():  # the worker is on this machine, so it would meet the same faults, unseen
-            ingest(loaded.corpus, Home.open().path, current_watcher().doing)
+            ingest(loaded.corpus, Home.open().path, current_reporter().update)
         schedule = schedules.add(when, recipe, sources or (), settings or (), variants or (), name)
         has_worker = schedules.has_worker()
     _print([schedule], has_worker, as_json, alone=True)
@@ -56,7 +56,7 @@ def add(
 def list_schedules(as_json: Json = False) -> None:
     """Show each schedule's next run and last outcome."""
     with _prefect():
-        from olai.flows import schedules
+        from olai.stack import schedules
 
         found, has_worker = schedules.list_schedules(), schedules.has_worker()
     _print(found, has_worker, as_json)
@@ -66,7 +66,7 @@ def list_schedules(as_json: Json = False) -> None:
 def pause(name: ModelName, as_json: Json = False) -> None:
     """Start no more runs until `resume`. One that is under way goes on."""
     with _prefect():
-        from olai.flows import schedules
+        from olai.stack import schedules
 
         schedule, has_worker = schedules.pause(name), schedules.has_worker()
     _print([schedule], has_worker, as_json, alone=True)
@@ -76,7 +76,7 @@ def pause(name: ModelName, as_json: Json = False) -> None:
 def resume(name: ModelName, as_json: Json = False) -> None:
     """Undo `pause`."""
     with _prefect():
-        from olai.flows import schedules
+        from olai.stack import schedules
 
         schedule, has_worker = schedules.resume(name), schedules.has_worker()
     _print([schedule], has_worker, as_json, alone=True)
@@ -86,7 +86,7 @@ def resume(name: ModelName, as_json: Json = False) -> None:
 def remove(name: ModelName, as_json: Json = False) -> None:
     """Delete a schedule. The model and its versions stay."""
     with _prefect():
-        from olai.flows import schedules
+        from olai.stack import schedules
 
         schedules.remove(name)
     if as_json:
@@ -100,13 +100,13 @@ def worker(
     verbose: Verbose = False,
 ) -> None:
     """Run schedules, until Ctrl-C. `olai up` includes this."""
-    from olai.stack.environment import own_the_process, set_defaults
+    from olai.environment import configure_command, set_defaults
     from olai.stack.orchestration import prefect_api
 
     set_defaults({"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "INFO" if verbose else "WARNING"})
-    own_the_process(verbose)
-    with suppress(KeyboardInterrupt), prefect_api(meanwhile=lambda: import_module("olai.flows.worker")):
-        from olai.flows.worker import work
+    configure_command(verbose)
+    with suppress(KeyboardInterrupt), prefect_api(meanwhile=lambda: import_module("olai.stack.worker")):
+        from olai.stack.worker import work
 
         note("The worker is waiting for runs. Their logs are in the Prefect UI.")
         work(health_port)
@@ -115,11 +115,11 @@ def worker(
 @contextmanager
 def _prefect() -> Iterator[None]:
     from olai.cli.progress import showing_progress
-    from olai.stack.environment import own_the_process
+    from olai.environment import configure_command
     from olai.stack.orchestration import prefect_api
 
-    own_the_process()
-    with showing_progress(), prefect_api(meanwhile=lambda: import_module("olai.flows.schedules")):
+    configure_command()
+    with showing_progress(), prefect_api(meanwhile=lambda: import_module("olai.stack.schedules")):
         yield
 
 

@@ -1,12 +1,12 @@
-"""`olai serve` and `olai export`: the two ways in which a version reaches a program."""
+"""`olai serve`, `up` and `export`: the ways in which a version reaches a program."""
 
 import logging
 import os
 import shlex
 import shutil
 import sys
-import tempfile
-from contextlib import suppress
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,9 +20,11 @@ from olai.serving.limits import Capacity
 
 if TYPE_CHECKING:
     from olai.inference.bundle import Bundle
-    from olai.serving.registry import Source
+    from olai.serving.registry import RegistryCalls
 
 KERAS_FILE = "network.keras"
+
+Port = Annotated[int, Option(min=0, max=65535, help="If it is taken, or 0, a free one is used.")]
 
 
 def serve(
@@ -34,9 +36,8 @@ def serve(
     as_json: Json = False,
 ) -> None:
     """Serve every registered model over an OpenAI-compatible API, with a playground, until Ctrl-C."""
-    from olai.serving.access import KEY_VARIABLE
-    from olai.serving.app import create_app
-    from olai.serving.server import listen, run, url_of
+    from olai.serving.app import create_app, listen, run, url_of
+    from olai.serving.middleware import KEY_VARIABLE
 
     key = os.environ.get(KEY_VARIABLE, "").strip() or None
     with listen(host, port, key) as listener, suppress(KeyboardInterrupt):
@@ -58,9 +59,9 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a version as a folder that works with no registry."""
-    from olai.stack.environment import own_the_process
+    from olai.environment import configure_command
 
-    own_the_process()
+    configure_command()
     loaded = olai.load(model)
     folder = folder or Path(f"{loaded.name}-{loaded.version or 'copy'}")
     _write(loaded.bundle, target := folder.resolve(), keras)
@@ -76,15 +77,15 @@ def export(
         say(f"Wrote {target}. Next: olai generate {shlex.quote(str(target))}")
 
 
-def mlflow_source() -> "Source":
-    from olai.registry import catalog, files
-    from olai.serving.registry import Source
+def mlflow_source() -> "RegistryCalls":
+    from olai.registry import artifacts, versions
+    from olai.serving.registry import RegistryCalls
 
-    return Source(catalog.list_models, catalog.list_versions, catalog.resolve, files.fetch_bundle)
+    return RegistryCalls(versions.list_models, versions.list_versions, versions.resolve, artifacts.fetch_bundle)
 
 
 def _log_to_stderr(verbose: bool) -> None:
-    from olai.stack import environment
+    from olai import environment
 
     environment.set_defaults(environment.VERBOSE if verbose else environment.QUIET)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
@@ -93,14 +94,15 @@ def _log_to_stderr(verbose: bool) -> None:
 
 
 def _write(bundle: "Bundle", target: Path, keras: bool) -> None:
-    """The folder appears whole or not at all."""
+    from olai.storage import publishing
+
     if target.is_dir() and target != Path.cwd() and not any(target.iterdir()):
         target.rmdir()
     if target.exists() or not target.parent.is_dir():
         problem = "exists already" if target.exists() else "is not in a folder that exists"
         raise OlaiError(f"{target} {problem}. Name a new folder: olai export MODEL FOLDER.")
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as partial:
-        (draft := Path(partial) / "bundle").mkdir()
+    with publishing(target) as draft:
+        draft.mkdir()
         for file in bundle.path.iterdir():
             if file.suffix in (".json", ".safetensors"):
                 shutil.copyfile(file, draft / file.name)
@@ -108,4 +110,47 @@ def _write(bundle: "Bundle", target: Path, keras: bool) -> None:
             from olai.training.keras_export import save_keras
 
             save_keras(bundle, draft / KERAS_FILE)
-        draft.rename(target)
+
+
+def up(mlflow_port: Port = 5000, prefect_port: Port = 4200, port: Port = 8000, as_json: Json = False) -> None:
+    """Run the MLflow UI, the Prefect UI, the worker for schedules and the model server, until Ctrl-C."""
+    from olai.cli.progress import showing_progress
+    from olai.environment import configure_command
+
+    configure_command()
+    with ExitStack() as stack:
+        with showing_progress():
+            links = _start(stack, mlflow_port, prefect_port, port)
+        if as_json:
+            print_json(links)
+        else:
+            say(f"MLflow      {links['mlflow']}\nPrefect     {links['prefect']}\nPlayground  {links['playground']}")
+        note("The worker runs the schedules. Ctrl-C stops everything.")
+        with suppress(KeyboardInterrupt):
+            while True:
+                time.sleep(3600)
+
+
+def _start(stack: ExitStack, mlflow_port: int, prefect_port: int, models_port: int) -> dict[str, str]:
+    from olai.environment import shared_mlflow_uri, shared_prefect_url
+    from olai.home import Home
+    from olai.progress import current_reporter
+    from olai.stack import servers
+    from olai.stack.servers import using
+
+    home, started = Home.open(), []
+    current_reporter().update("Starting")
+    if not shared_prefect_url():
+        started.append(stack.enter_context(using(servers.PREFECT, home, prefect_port)))
+    from olai.registry.runs import runs_route
+    from olai.registry.versions import list_models
+
+    newest = max(list_models(), key=lambda model: model.updated, default=None)  # this makes a new home's store, too
+    if not shared_mlflow_uri():
+        started.append(stack.enter_context(using(servers.MLFLOW, home, mlflow_port)))
+    started.append(playground := stack.enter_context(using(servers.MODELS, home, models_port)))
+    started.append(stack.enter_context(using(servers.WORKER, home)))
+    for running in started:
+        running.wait_until_ready()
+    mlflow = servers.mlflow_page(runs_route(newest.name) if newest else "experiments")
+    return {"mlflow": mlflow, "prefect": servers.prefect_page(), "playground": playground.url}

@@ -15,9 +15,9 @@ from olai.schemas.errors import BadRecipe
 
 if TYPE_CHECKING:
     from olai.schemas.recipe import Recipe
-    from olai.schemas.trials import SweepOutcome, Trial
+    from olai.sweeps import SweepOutcome, Trial
 
-Variant = Annotated[str | None, Option("--variant", metavar="V", help="The variant to search: sweep.variant.")]
+VariantOption = Annotated[str | None, Option("--variant", metavar="V", help="The variant to search: sweep.variant.")]
 Trials = Annotated[int | None, Option("--trials", metavar="N", help="Trainings in all: sweep.trials.")]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="By default NAME-best.toml.")]
 
@@ -25,7 +25,7 @@ Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="B
 def sweep(
     recipe: RecipeName = None,
     sources: Sources = None,
-    variant: Variant = None,
+    variant: VariantOption = None,
     trials: Trials = None,
     settings: Settings = None,
     name: Name = None,
@@ -35,13 +35,12 @@ def sweep(
 ) -> None:
     """Search the ranges in a recipe's [sweep], and write the best settings as a recipe."""
     from olai.cli.progress import showing_progress
+    from olai.environment import configure_command
     from olai.recipes.loading import load_recipe
-    from olai.stack.environment import own_the_process
     from olai.stack.orchestration import prefect_api
-    from olai.tasks.search import draw
-    from olai.tasks.space import Space
+    from olai.sweeps import Space, draw
 
-    own_the_process(verbose)
+    configure_command(verbose)
     with showing_progress(plain=verbose):
         space = Space.of(load_recipe(recipe, sources or (), _settings(settings or [], variant, trials), name))
         draw(space, [], 1)  # ranges that cannot go together are refused before any work
@@ -59,7 +58,7 @@ def sweep(
 
 def _settings(given: list[str], variant: str | None, trials: int | None) -> list[str]:
     """`--set network.units=64` holds for every trial, so it takes that key out of the search."""
-    from olai.recipes.overrides import SECTIONS_OF_EVERY_VARIANT, as_setting
+    from olai.recipes.loading import SECTIONS_OF_EVERY_VARIANT, as_setting
     from olai.schemas.variant import BUDGETS
 
     keys = [setting.partition("=")[0].strip() for setting in given]
@@ -80,7 +79,7 @@ def _check_output(output: Path | None, model: str) -> None:
 
 def _write(winner: "Recipe", output: Path | None) -> Path:
     """No file is ever replaced: a name that is taken gets a number, unless it holds this very recipe."""
-    from olai.corpus.template import recipe_text
+    from olai.recipes.writing import recipe_text
     from olai.schemas.corpus import public
 
     first = output or Path(f"{winner.name}-best.toml")

@@ -36,9 +36,9 @@ def promote(
 ) -> None:
     """Make a version the champion, if it passes the gate. A refusal exits with 1."""
     from olai.cli.progress import showing_progress
-    from olai.stack.environment import own_the_process
+    from olai.environment import configure_command
 
-    own_the_process(verbose)
+    configure_command(verbose)
     with showing_progress(plain=verbose):
         decision = olai.promote(version, force)
     _print_decision(decision, as_json)
@@ -63,7 +63,7 @@ def _print_decision(decision: "Decision", as_json: bool) -> None:
 
 
 def _print_models(as_json: bool) -> None:
-    from olai.registry.catalog import list_models
+    from olai.registry.versions import list_models
 
     found = list_models()
     if as_json:
@@ -76,8 +76,8 @@ def _print_models(as_json: bool) -> None:
 
 
 def _print_model(name: str, everything: bool, as_json: bool) -> None:
-    from olai.registry.catalog import list_versions
-    from olai.registry.ledger import read_history
+    from olai.registry.champions import read_history
+    from olai.registry.versions import list_versions
 
     history, versions = read_history(name), list_versions(name)
     if as_json:

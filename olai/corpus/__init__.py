@@ -1,1 +1,1 @@
-"""From sources to a dataset: one reader per kind, splitting, and the store."""
+"""From sources to a dataset: fetching, decoding, a reader for each kind, splitting and storing."""

@@ -9,7 +9,7 @@ _HEADER_CHARACTERS = 50_000
 _CREDIT_PARAGRAPHS = 12
 _RESUMING_PARAGRAPHS = 20
 _NOTICE_LINES = 12
-_LONGEST_PARAGRAPH_LINES = 200
+_MAX_PARAGRAPH_LINES = 200
 
 
 def _line(pattern: str) -> re.Pattern[str]:
@@ -77,7 +77,7 @@ def _paragraphs(lines: Iterable[str]) -> Iterator[str]:
     after_blank = False
     for line in lines:
         blank = line.isspace()
-        if (after_blank and not blank) or len(held) >= _LONGEST_PARAGRAPH_LINES:
+        if (after_blank and not blank) or len(held) >= _MAX_PARAGRAPH_LINES:
             yield "".join(held)
             held = []
         held.append(line.rstrip(" \t\n") + "\n" if line.endswith((" \n", "\t\n")) else line)

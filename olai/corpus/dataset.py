@@ -1,12 +1,22 @@
-"""Reading a stored dataset."""
+"""A dataset on disk: reading its documents, and writing them in bounded batches."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, get_args
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
-from olai.schemas.dataset import MANIFEST_FILE, DatasetManifest, Split
+from olai.corpus.reading import ReadLog
+from olai.corpus.splitting import Row
+from olai.schemas.dataset import DOCUMENTS, DOCUMENTS_FILE, MANIFEST_FILE, DatasetManifest, Size, Split
+
+_BATCH_CHARACTERS = 1 << 20
+_BATCH_ROWS = 1 << 14
+_RARE_COUNT = 5
+_RARE_LISTED = 50
 
 
 class Document(NamedTuple):
@@ -35,9 +45,70 @@ class Dataset:
         with pq.ParquetFile(min(self.path.glob("*.parquet"))) as parquet:
             return Document(**next(parquet.iter_batches(1, columns=Document._fields, use_threads=False)).to_pylist()[0])
 
+    def training_documents(self, *limits: int | None) -> Iterable[Document]:
+        """The training split or, within the lowest limit of characters, a sample that lies inside any larger one."""
+        characters = min(filter(None, limits), default=None)
+        return self.sample("train", characters) if characters else self.documents("train")
+
     def sample(self, split: Split, characters: int) -> list[Document]:
         """The whole split, or about `characters` of it, picked by id: the same documents for whoever asks."""
         share = characters / max(self.manifest.splits[split].characters, 1)
         # The split follows the id's first digits, so its last ones are free to pick by.
         ranked = ((int(document.id[-6:], 16) / 16**6, document) for document in self.documents(split))
         return [document for rank, document in ranked if rank < share] or [next(self.documents(split))]
+
+
+def write_documents(rows: Iterable[Row], folder: Path, log: ReadLog) -> dict[str, Any]:
+    """Write the documents, and return the manifest's fields that describe them."""
+    statistics = _Statistics()
+    file = folder / DOCUMENTS_FILE
+    with pq.ParquetWriter(file, DOCUMENTS, compression="zstd", use_dictionary=["split", "source", "label"]) as writer:
+        for batch in _batches(rows):
+            ids, documents = zip(*batch, strict=True)
+            texts, sources, labels, splits = zip(*documents, strict=True)
+            start = statistics.documents.total()
+            columns = [ids, range(start, start + len(ids)), texts, splits, sources, labels]
+            writer.write_batch(pa.record_batch(columns, schema=DOCUMENTS))
+            statistics.add(batch, log.separators)
+    return statistics.fields(log)
+
+
+def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    batch, characters = [], 0
+    for row in rows:
+        batch.append(row)
+        characters += len(row[1].text)
+        if characters >= _BATCH_CHARACTERS or len(batch) >= _BATCH_ROWS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
+class _Statistics:
+    def __init__(self) -> None:
+        self.documents: Counter[Split | None] = Counter()
+        self._characters: Counter[Split | None] = Counter()
+        self._alphabet: Counter[str] = Counter()
+        self._labels: set[str | None] = set()
+        self._contained: set[str] = set()
+
+    def add(self, batch: list[Row], separators: tuple[str, ...]) -> None:
+        for _, document in batch:
+            self.documents[document.split] += 1
+            self._characters[document.split] += len(document.text)
+            self._labels.add(document.label)
+        texts = [document.text for _, document in batch]
+        self._contained.update(mark for mark in separators if any(mark in text for text in texts))
+        counts = np.bincount(np.frombuffer("".join(texts).encode("utf-32-le"), "<u4"))
+        self._alphabet.update({chr(code): int(counts[code]) for code in np.flatnonzero(counts)})
+
+    def fields(self, log: ReadLog) -> dict[str, Any]:
+        rarest = sorted((n, character) for character, n in self._alphabet.items() if n <= _RARE_COUNT)
+        return {
+            "separator": next((mark for mark in log.separators if mark not in self._contained), log.separator),
+            "splits": {s: Size(documents=self.documents[s], characters=self._characters[s]) for s in get_args(Split)},
+            "labels": len(self._labels - {None}),
+            "alphabet": len(self._alphabet),
+            "rare_characters": {character: n for n, character in rarest[:_RARE_LISTED]},
+        }

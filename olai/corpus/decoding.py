@@ -4,15 +4,15 @@ import codecs
 import io
 import itertools
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 
 import charset_normalizer
 
-from olai.corpus.limits import Limit
-from olai.corpus.members import Member
-from olai.corpus.reading import Notes
+from olai.corpus.archives import Member
+from olai.corpus.limits import SizeLimit
+from olai.corpus.reading import ReadLog
 from olai.schemas.errors import BadSource
+from olai.text.normalization import normalize
 
 _BINARY_SHARE = 0.02  # of control characters; random bytes have 0.09
 _LONG_LINE_CHARACTERS = 1 << 16
@@ -22,7 +22,7 @@ _MARKUP = re.compile(r"\s*(<!doctype html|<html[\s>]|\{\\rtf|%PDF-|version https
 _NAME_IT = "If it is in another encoding, name that, as in --set corpus.encoding=cp1251."
 
 
-class Unusable(BadSource):
+class UnusableFile(BadSource):
     """A file that is an error if it is the whole source, and is passed over among others."""
 
     def __init__(self, reason: str, message: str) -> None:
@@ -32,24 +32,24 @@ class Unusable(BadSource):
     def __reduce__(self) -> tuple[type[BadSource], tuple[str]]:
         return BadSource, (str(self),)
 
-    def settle(self, member: Member, notes: Notes) -> None:
+    def raise_or_skip(self, member: Member, log: ReadLog) -> None:
         if member.alone:
             raise self
-        notes.drop(self.reason, member.name)
+        log.drop(self.reason, member.name)
 
 
-def decode(member: Member, encoding: str | None, notes: Notes) -> Iterator[str]:
+def decode(member: Member, encoding: str | None, log: ReadLog) -> Iterator[str]:
     """Blocks of text that end at line ends, unless a line is longer than a block. Nothing, if passed over."""
-    blocks = _whole_lines(_decoded(member, encoding, notes))
+    blocks = _whole_lines(_decoded(member, encoding, log))
     try:
         first = next(blocks, "")
         if not first.strip() and not (first := first + next(blocks, "")).strip():
-            raise Unusable("empty file", f"{member.name} is empty. Give --source a file that holds text.")
+            raise UnusableFile("empty file", f"{member.name} is empty. Give --source a file that holds text.")
         if markup := _MARKUP.match(first):
             problem = f"{member.name} is not plain text: it begins with {markup[1]!r}."
-            raise Unusable("other kind of file", f"{problem} Save it as text, or use the address of the raw file.")
-    except Unusable as unusable:
-        return unusable.settle(member, notes)
+            raise UnusableFile("other kind of file", f"{problem} Save it as text, or use the address of the raw file.")
+    except UnusableFile as unusable:
+        return unusable.raise_or_skip(member, log)
     yield first
     yield from blocks
     return None
@@ -60,7 +60,7 @@ def lines_of(blocks: Iterable[str]) -> Iterator[str]:
     return itertools.chain.from_iterable(io.StringIO(block, newline="\n") for block in blocks)
 
 
-def joined(parts: Iterable[str], limit: Limit, where: str) -> str:
+def joined(parts: Iterable[str], limit: SizeLimit, where: str) -> str:
     text = io.StringIO(newline="\n")
     for part in parts:
         text.write(part)
@@ -68,7 +68,7 @@ def joined(parts: Iterable[str], limit: Limit, where: str) -> str:
     return text.getvalue()
 
 
-def whole_lines_of(blocks: Iterable[str], limit: Limit, where: str) -> Iterator[str]:
+def whole_lines_of(blocks: Iterable[str], limit: SizeLimit, where: str) -> Iterator[str]:
     """Lines with their ends, each in one piece."""
     lines = lines_of(blocks)
     for line in lines:
@@ -78,22 +78,21 @@ def whole_lines_of(blocks: Iterable[str], limit: Limit, where: str) -> Iterator[
 
 
 def _whole_lines(blocks: Iterable[str]) -> Iterator[str]:
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    """Cut between lines, so that normalising never sees half of a CRLF or a letter without its signs."""
     rest = ""
     for block in blocks:
-        # Files joined with `cat` have byte-order marks inside, and fixed-width exports leave NULs.
-        text = rest + newlines.decode(block.replace("\ufeff", "").replace("\0", ""))
-        end = text.rfind("\n") + 1
+        text = rest + block
+        end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
         if not end and len(text) > _LONG_LINE_CHARACTERS:
-            end = text.rfind(" ") + 1 or len(text)
-        if end:
-            yield unicodedata.normalize("NFC", text[:end])
+            end = text.rfind(" ") + 1 or len(text.removesuffix("\r"))
+        if lines := normalize(text[:end]):
+            yield lines
         rest = text[end:]
-    if rest := rest + newlines.decode("", final=True):
-        yield unicodedata.normalize("NFC", rest)
+    if rest := normalize(rest):
+        yield rest
 
 
-def _decoded(member: Member, encoding: str | None, notes: Notes) -> Iterator[str]:
+def _decoded(member: Member, encoding: str | None, log: ReadLog) -> Iterator[str]:
     decoder, line = None, 1
     for block in itertools.chain(member.blocks(), [b""]):
         # ASCII reads the same in every encoding that has no NULs, so the choice waits for a block that shows it.
@@ -110,15 +109,17 @@ def _decoded(member: Member, encoding: str | None, notes: Notes) -> Iterator[str
             raise _binary(member.name)
         line += text.count("\n")
         yield text
-    notes.encodings[codecs.lookup(encoding or "utf-8").name] += 1
+    log.encodings[codecs.lookup(encoding or "utf-8").name] += 1
 
 
 def _is_binary(block: bytes) -> bool:
     return len(block) - len(block.translate(None, _CONTROLS)) > max(len(block) * _BINARY_SHARE, 2)
 
 
-def _binary(name: str) -> Unusable:
-    return Unusable("binary file", f"{name} is binary, not text. If it is a document or sheet, save it as text or CSV.")
+def _binary(name: str) -> UnusableFile:
+    return UnusableFile(
+        "binary file", f"{name} is binary, not text. If it is a document or sheet, save it as text or CSV."
+    )
 
 
 def _encoding_of(block: bytes, name: str) -> str:

@@ -2,47 +2,51 @@
 
 import hashlib
 import re
-import time
 from pathlib import Path
 
 import httpx
 
-from olai.corpus import addresses, limits
-from olai.corpus.reading import Progress
-from olai.corpus.store import flush, workspace
-from olai.schemas.corpus import public
+from olai import http
+from olai.corpus import limits
+from olai.corpus.reading import OnProgress
+from olai.schemas.corpus import file_name, public
 from olai.schemas.errors import BadSource
 from olai.schemas.frozen import Frozen
+from olai.storage import publishing, sole_writer
 
-PAUSES_SECONDS = (0.5, 2.0, 4.0)  # before each further try
+RETRY_DELAYS_SECONDS = (0.5, 2.0, 4.0)
 _TIMEOUT = httpx.Timeout(30, connect=10)
-_PASSING_STATUSES = {408, 425, 429, 500, 502, 503, 504}
 _VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
 
-class _Receipt(Frozen):
+class _CacheEntry(Frozen):
     """What is known of a cached copy."""
 
     sha256: str
     conditions: dict[str, str]  # headers that ask whether it has changed
 
 
-def download(url: str, shelf: Path, progress: Progress) -> Path:
-    """The current content of the URL, in a file on the shelf."""
+def download(url: str, folder: Path, progress: OnProgress) -> Path:
+    """The current content of the URL, in a file in the folder."""
     address, _, fragment = url.partition("#")
     pinned = _pinned(fragment, url)
     # The cache is keyed by a hash, since a URL may hold a secret.
-    copy = shelf / f"{hashlib.sha256(address.encode()).hexdigest()[:16]}-{_safe(addresses.file_name(url))}"
-    with workspace(shelf) as partial:
-        receipt = _receipt(copy)
-        if pinned and receipt and receipt.sha256 == pinned:
+    copy = folder / f"{hashlib.sha256(address.encode()).hexdigest()[:16]}-{_safe(file_name(url))}"
+    with sole_writer(folder):
+        cached = _read_entry(copy)
+        if pinned and cached and cached.sha256 == pinned:
             return copy
-        conditions = receipt.conditions if receipt and not pinned else {}
-        if fresh := _fetch_patiently(address, conditions, partial / "body", progress, copy):
-            if pinned and fresh.sha256 != pinned:
+        with publishing(copy) as draft:
+            fresh = _fetch_with_retries(
+                address, cached.conditions if cached and not pinned else {}, draft, progress, copy
+            )
+            if fresh and pinned and fresh.sha256 != pinned:
                 problem = f"{public(url)} has the sha256 {fresh.sha256}, not {pinned}"
                 raise BadSource(f"{problem}. If the file was meant to change, put the new hash in the URL.")
-            _keep(partial, copy, fresh, receipt)
+            if fresh and cached and fresh.sha256 == cached.sha256:
+                draft.unlink()  # an equal copy stays, as another process may be reading it
+        if fresh:
+            _entry_file(copy).write_text(fresh.model_dump_json(), encoding="utf-8")
     return copy
 
 
@@ -58,63 +62,35 @@ def _safe(name: str) -> str:
     return re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[-80:]
 
 
-def _receipt_file(copy: Path) -> Path:
+def _entry_file(copy: Path) -> Path:
     return copy.with_name(f"{copy.name}.receipt")
 
 
-def _receipt(copy: Path) -> _Receipt | None:
-    """None unless the copy is there and is the one that the receipt describes."""
+def _read_entry(copy: Path) -> _CacheEntry | None:
+    """None unless the copy is there and is the one that the entry describes."""
     try:
-        receipt = _Receipt.model_validate_json(_receipt_file(copy).read_bytes())
+        entry = _CacheEntry.model_validate_json(_entry_file(copy).read_bytes())
         with copy.open("rb") as stream:
-            return receipt if hashlib.file_digest(stream, "sha256").hexdigest() == receipt.sha256 else None
+            return entry if hashlib.file_digest(stream, "sha256").hexdigest() == entry.sha256 else None
     except (FileNotFoundError, ValueError):
         return None
 
 
-def _keep(partial: Path, copy: Path, fresh: _Receipt, old: _Receipt | None) -> None:
-    if not old or old.sha256 != fresh.sha256:  # an equal copy stays, as another process may be reading it
-        flush(partial / "body")
-        (partial / "body").replace(copy)
-    _receipt_file(copy).write_text(fresh.model_dump_json(), encoding="utf-8")
+def _fetch_with_retries(
+    url: str, conditions: dict[str, str], to: Path, progress: OnProgress, copy: Path
+) -> _CacheEntry | None:
+    try:
+        return http.retrying(RETRY_DELAYS_SECONDS)(_fetch, url, conditions, to, progress)
+    except http.REQUEST_ERRORS as error:
+        kept = f", or use the copy from last time with --source {copy}" if copy.exists() else ""
+        problem = f"{public(url)} cannot be downloaded: {http.describe_failure(error)}."
+        # The cause is left out, since its text may hold the whole URL.
+        raise BadSource(f"{problem} Check the address and the network{kept}.") from None
 
 
-def _fetch_patiently(url: str, conditions: dict[str, str], to: Path, progress: Progress, copy: Path) -> _Receipt | None:
-    pauses = iter(PAUSES_SECONDS)
-    while True:
-        try:
-            return _fetch(url, conditions, to, progress)
-        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            problem, passing = _explain(error)
-            if not passing or (pause := next(pauses, None)) is None:
-                kept = f", or use the copy from last time with --source {copy}" if copy.exists() else ""
-                advice = f"Check the address and the network{kept}."
-                # The cause is left out, since its text may hold the whole URL.
-                raise BadSource(f"{public(url)} cannot be downloaded: {problem}. {advice}") from None
-            time.sleep(pause)
-
-
-def _explain(error: Exception) -> tuple[str, bool]:
-    """The problem in words that hold no part of the URL, and whether it may pass."""
-    match error:
-        case httpx.HTTPStatusError(response=response):
-            status = response.status_code
-            return f"the server answered {status} {httpx.codes.get_reason_phrase(status)}", status in _PASSING_STATUSES
-        case httpx.TimeoutException():
-            return "the server did not answer in time", True
-        case httpx.ConnectError():
-            return f"there is no connection ({error})", True
-        case httpx.NetworkError() | httpx.RemoteProtocolError() | httpx.DecodingError() | httpx.ProxyError():
-            return "the connection broke before the end of the file", True
-        case httpx.TooManyRedirects():
-            return "it redirects without end", False
-        case _:
-            return "it is not a valid http or https address", False
-
-
-def _fetch(url: str, conditions: dict[str, str], to: Path, progress: Progress) -> _Receipt | None:
+def _fetch(url: str, conditions: dict[str, str], to: Path, progress: OnProgress) -> _CacheEntry | None:
     """None if the server says that the cached copy is current."""
-    with httpx.stream("GET", url, headers=conditions, follow_redirects=True, timeout=_TIMEOUT) as response:
+    with http.request("GET", url, headers=conditions, follow_redirects=True, timeout=_TIMEOUT) as response:
         if conditions and response.status_code == httpx.codes.NOT_MODIFIED:
             return None
         response.raise_for_status()
@@ -128,7 +104,9 @@ def _fetch(url: str, conditions: dict[str, str], to: Path, progress: Progress) -
                 file.write(block)
                 digest.update(block)
                 progress("Downloading", response.num_bytes_downloaded, total_bytes)
-    known = {ask: response.headers[told] for told, ask in _VALIDATORS.items() if told in response.headers}
+    known = {
+        condition: response.headers[header] for header, condition in _VALIDATORS.items() if header in response.headers
+    }
     if response.headers.get("last-modified") == response.headers.get("date"):
         known.pop("If-Modified-Since", None)  # the file may change again within that same second
-    return _Receipt(sha256=digest.hexdigest(), conditions=known)
+    return _CacheEntry(sha256=digest.hexdigest(), conditions=known)

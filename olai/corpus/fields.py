@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from olai.corpus import kurals, limits
+from olai.corpus import limits, verse
 from olai.corpus.formats import Tree
 from olai.corpus.verse import tidy
 
 _SAMPLE_VALUES = 300
-_LONGEST_POEM_LINES = 500
+_MAX_POEM_LINES = 500
 _MANY_POEMS = re.compile(r"(?i).*(poem|kurr?al|couplet|doha|sonnet|haiku|quote|name|title|item)s")
 _PARTS_OF_A_POEM = re.compile(r"(?i)lines|stanzas|paragraphs")
 _ORDINALS = ("first", "second", "third", "fourth", "one", "two", "three", "four")
@@ -78,7 +78,7 @@ class Origin(NamedTuple):
     alone: bool
 
 
-class Survey:
+class FieldIndex:
     """The fields of the trees that were added. Keys that differ only in case are one field."""
 
     def __init__(self) -> None:
@@ -139,12 +139,12 @@ def _is_collection(node: dict[str, Any] | list[Any], key: str, origin: Origin, i
         numbered = all(str(name).isdigit() for name in node)
         alike = max(Counter(map(type, node.values())).values()) >= 0.9 * len(node)
         return alike and (numbered or len(node) >= (8 if outermost else 30))
-    if not _only_lines(node) or (not in_record and (not key or len(node) > _LONGEST_POEM_LINES)):
+    if not _only_lines(node) or (not in_record and (not key or len(node) > _MAX_POEM_LINES)):
         return True
     if len(node) < 3:
         return False
-    couplets = kurals.is_tamil(str(node[0])[:20]) or isinstance(node[0], list)
-    if couplets and kurals.likeness([tidy(lines_text(item) or "") for item in node[:3]]) > 0.5:
+    couplets = verse.is_tamil(str(node[0])[:20]) or isinstance(node[0], list)
+    if couplets and verse.likeness([tidy(lines_text(item) or "") for item in node[:3]]) > 0.5:
         return True
     return bool(_MANY_POEMS.fullmatch(key)) or (outermost and not _PARTS_OF_A_POEM.fullmatch(key))
 

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from olai.corpus import boilerplate, limits, tables
+from olai.corpus.archives import Member
 from olai.corpus.decoding import decode, joined, lines_of, whole_lines_of
-from olai.corpus.members import Member
-from olai.corpus.reading import Notes
+from olai.corpus.reading import ReadLog
 from olai.schemas.errors import BadSource
 
 PLAIN = {"", ".txt", ".text", ".utf8", ".utf-8", ".md", ".markdown", ".rst"}
@@ -51,10 +51,10 @@ def is_content(name: str, endings: set[str]) -> bool:
     return path.suffix in endings and not _ABOUT_THE_FOLDER.fullmatch(path.stem)
 
 
-def open_member(member: Member, encoding: str | None, notes: Notes) -> Opened:
+def open_member(member: Member, encoding: str | None, log: ReadLog) -> Opened:
     if member.suffix in _PARQUET:
         return Opened(_parquet(member))
-    blocks = decode(member, encoding, notes)
+    blocks = decode(member, encoding, log)
     if not (first := next(blocks, "")):
         return Opened()
     blocks = itertools.chain([first], blocks)
@@ -65,9 +65,9 @@ def open_member(member: Member, encoding: str | None, notes: Notes) -> Opened:
         return Opened(_json(first, blocks, member))
     if member.suffix in _TABLES or tables.looks_like(first, unnamed=not member.suffix):
         lines = whole_lines_of(blocks, limits.DOCUMENT, member.name)
-        return Opened(Tree(row, row=True) for row in tables.rows(lines, member.name, notes))
+        return Opened(Tree(row, row=True) for row in tables.rows(lines, member.name, log))
     if boilerplate.has_header(first):  # a licence is no part of a corpus, whichever recipe reads the book
-        return Opened(blocks=boilerplate.work(lines_of(blocks), partial(notes.drop, where=member.name)), book=True)
+        return Opened(blocks=boilerplate.work(lines_of(blocks), partial(log.drop, where=member.name)), book=True)
     return Opened(blocks=blocks)
 
 
@@ -133,7 +133,7 @@ def _parquet(member: Member) -> Iterator[Tree]:
         with pq.ParquetFile(stream) as file:
             columns = [column.name for column in file.schema_arrow if "binary" not in str(column.type)]
             for batch in file.iter_batches(256, columns=columns, use_threads=False):
-                member.meter.count(batch.nbytes, may_repeat=True)
+                member.counter.count(batch.nbytes, may_repeat=True)
                 yield from (Tree(row, row=True) for row in batch.to_pylist())
     except (pa.ArrowException, OSError, ValueError) as error:
         raise BadSource(f"{member.name} is truncated or is not Parquet ({error}). Get a whole copy.") from error

@@ -1,48 +1,42 @@
 """From a recipe's `[corpus]` to a stored dataset."""
 
-import hashlib
-import json
-from collections.abc import Iterable, Iterator
-from functools import partial
+import shutil
 from pathlib import Path, PurePosixPath
 
-from olai.corpus import gutenberg, java, poems, splitting, text, writing
-from olai.corpus.dataset import Dataset
-from olai.corpus.members import Member, Unpacker
-from olai.corpus.reading import Entry, Notes, Progress, silent
-from olai.corpus.sources import Source, Wanted, fetch
-from olai.corpus.store import is_published, publish
-from olai.schemas.corpus import Corpus, Gutenberg, Java, Poems, public
-from olai.schemas.dataset import MANIFEST_FILE, DatasetManifest
+from olai.corpus import splitting
+from olai.corpus.archives import Unpacker
+from olai.corpus.dataset import Dataset, write_documents
+from olai.corpus.readers import reader_for
+from olai.corpus.reading import OnProgress, ReadLog, silent
+from olai.corpus.sources import Source, fetch
+from olai.keys import dataset_key
+from olai.schemas.corpus import Corpus, public
+from olai.schemas.dataset import DOCUMENTS_FILE, MANIFEST_FILE, DatasetManifest
 from olai.schemas.errors import BadSource
-
-READER_VERSION = 2  # raise it whenever the same source and settings would give other documents
-
-_WANTED: dict[str, Wanted] = {
-    "poems": poems.wanted,
-    "gutenberg": gutenberg.wanted,
-    "java": java.wanted,
-    "text": text.wanted,
-}
+from olai.storage import publishing, sole_writer
 
 
-def ingest(corpus: Corpus, store: Path, progress: Progress | None = None) -> Dataset:
+def ingest(corpus: Corpus, store: Path, progress: OnProgress | None = None) -> Dataset:
     """The dataset of these sources and settings under the home folder `store`, made only if it is not there."""
     if not corpus.sources:
         raise BadSource("This recipe has no corpus of its own. Give --source a file, folder, glob or URL.")
-    notes, progress = Notes(), progress or silent
-    sources = [fetch(source, store, _WANTED[corpus.kind], notes, progress) for source in corpus.sources]
-    path = store / "datasets" / _name(corpus, sources)
-    if not is_published(path):
-        publish(path, partial(_build, path.name, corpus, sources, notes, progress))
+    log, progress = ReadLog(), progress or silent
+    sources = [fetch(source, store, reader_for(corpus.kind).wanted, log, progress) for source in corpus.sources]
+    # Of a file's name, only the ending can change the documents.
+    contents = [[source.within, [(file.sha256, _ending(file.name)) for file in source.files]] for source in sources]
+    path = store / "datasets" / dataset_key(corpus, contents)
+    if not _is_complete(path):
+        with sole_writer(path.parent), publishing(path) as draft:
+            if not _is_complete(path):  # or another process has made it meanwhile
+                shutil.rmtree(path, ignore_errors=True)
+                draft.mkdir()
+                _build(path.name, corpus, sources, log, progress, draft)
     return Dataset(path)
 
 
-def _name(corpus: Corpus, sources: list[Source]) -> str:
-    """A hash of all that decides the documents. Of a file's name, only the ending does."""
-    contents = [[source.within, [(f.sha256, _ending(f.name)) for f in source.files]] for source in sources]
-    settings = corpus.model_dump(exclude={"sources"})
-    return hashlib.sha256(json.dumps([READER_VERSION, settings, contents], sort_keys=True).encode()).hexdigest()[:16]
+def _is_complete(dataset: Path) -> bool:
+    """False too for one that was half deleted, which is then made again."""
+    return (dataset / MANIFEST_FILE).is_file() and (dataset / DOCUMENTS_FILE).is_file()
 
 
 def _ending(name: str) -> str:
@@ -50,37 +44,27 @@ def _ending(name: str) -> str:
     return "".join(path.suffixes[-2:]) if path.suffix in (".gz", ".bz2", ".xz") else path.suffix
 
 
-def _build(name: str, corpus: Corpus, sources: list[Source], notes: Notes, progress: Progress, folder: Path) -> None:
+def _build(name: str, corpus: Corpus, sources: list[Source], log: ReadLog, progress: OnProgress, folder: Path) -> None:
     records = [source.record() for source in sources]
     total_bytes = sum(record.bytes for record in records)
-    unpacker = Unpacker(_WANTED[corpus.kind], notes, lambda done_bytes: progress("Reading", done_bytes, total_bytes))
+    reader = reader_for(corpus.kind)
+    unpacker = Unpacker(reader.wanted, log, lambda done_bytes: progress("Reading", done_bytes, total_bytes))
     members = (member for source in sources for member in unpacker.members(source))
     where = ", ".join(public(source) for source in corpus.sources)
-    described = writing.write(splitting.assign(_read(members, corpus, notes), corpus, notes, where), folder, notes)
+    rows = splitting.assign(reader.read(members, corpus, log), corpus, log, where)
+    described = write_documents(rows, folder, log)
     for source in sources:
         source.check_unchanged()
     manifest = DatasetManifest(
         name=name,
-        running=notes.running,
-        dropped=notes.dropped,
-        first_dropped=notes.first_dropped,
+        running=log.running,
+        dropped=log.dropped,
+        first_dropped=log.first_dropped,
         settings=corpus.model_dump(mode="json", exclude={"sources"}),
         sources=tuple(records),
-        encodings=notes.encodings,
-        fields=notes.fields,
+        encodings=log.encodings,
+        fields=log.fields,
         **described,
     )
     (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
     progress("Reading", total_bytes, total_bytes)
-
-
-def _read(members: Iterable[Member], corpus: Corpus, notes: Notes) -> Iterator[Entry]:
-    match corpus:
-        case Poems():
-            return poems.read(members, corpus, notes)
-        case Gutenberg():
-            return gutenberg.read(members, corpus, notes)
-        case Java():
-            return java.read(members, corpus, notes)
-        case _:
-            return text.read(members, corpus, notes)

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 _PARAGRAPH, _LINE, _SENTENCE, _WORD = range(4)  # places to cut, best first
 _CONTEXT_CHARACTERS = 48
-_LONGEST_REACHES = 5  # text that repeats has no best place, and is cut at this length
+_MAX_REACHES = 5  # text that repeats has no best place, and is cut at this length
 _LONG_LINE_PIECE = re.compile(r".{1,40}?(?:[.!?।] +|[。！？]|\s+|\Z)|.{1,40}", re.DOTALL)
 _SENTENCE_ENDS = tuple(".!?।。！？")
 
 Piece = tuple[str, int]  # text, and the kind of place that follows it
 
 
-class _Place(NamedTuple):
+class _CutPoint(NamedTuple):
     offset: int
     rank: int
     leads: bool  # nothing within reach before it ranks lower
@@ -37,7 +37,7 @@ def cut(pieces: Iterable[Piece], mean_characters: int) -> Iterator[str]:
     and none is made near the end, where appended text could undo it.
     """
     reach = mean_characters // 2
-    window: deque[_Place] = deque()  # ranks rise along it
+    window: deque[_CutPoint] = deque()  # ranks rise along it
     held, start, offset = "", 0, 0  # `held` is the text from `start` to `offset`
     for piece, kind in pieces:
         held += piece
@@ -45,12 +45,12 @@ def cut(pieces: Iterable[Piece], mean_characters: int) -> Iterator[str]:
         rank = kind << 32 | zlib.crc32(held[-_CONTEXT_CHARACTERS:].encode())
         while window and window[0].offset + reach < offset:
             place = window.popleft()
-            if place.leads or place.offset - start > _LONGEST_REACHES * reach:
+            if place.leads or place.offset - start > _MAX_REACHES * reach:
                 yield held[: place.offset - start]
                 held, start = held[place.offset - start :], place.offset
         while window and window[-1].rank > rank:
             window.pop()
-        window.append(_Place(offset, rank, leads=not window and offset >= reach))
+        window.append(_CutPoint(offset, rank, leads=not window and offset >= reach))
     if held:
         yield held
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from olai.schemas.dataset import Split
 
 # What is going on, the bytes done, and the bytes in all if known. May raise to stop the ingestion.
-Progress = Callable[[str, int, int | None], None]
+OnProgress = Callable[[str, int, int | None], None]
 
 
-def silent(doing: str, done_bytes: int, total_bytes: int | None) -> None:
+def silent(activity: str, done_bytes: int, total_bytes: int | None) -> None:
     """The progress callback of a caller that wants none."""
 
 
-class Entry(NamedTuple):
+class RawDocument(NamedTuple):
     """A document before it has an id."""
 
     text: str
@@ -25,7 +25,7 @@ class Entry(NamedTuple):
 
 
 @dataclass
-class Notes:
+class ReadLog:
     """Filled while reading, and copied to the manifest at the end."""
 
     running: bool = False

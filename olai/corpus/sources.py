@@ -10,11 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from olai.corpus import addresses, limits, packaged
-from olai.corpus.reading import Notes, Progress
-from olai.schemas.corpus import URL, public
+from olai.corpus import limits, packaged
+from olai.corpus.reading import OnProgress, ReadLog
+from olai.schemas.corpus import URL, file_name, public
 from olai.schemas.dataset import SourceRecord
 from olai.schemas.errors import BadSource
+
+COUPLETS = "open-tamil:kural"
+JDK = "jdk:"  # may be followed by a folder within src.zip
 
 ARCHIVES = {".zip", ".jar", ".tar", ".tgz", ".tbz2", ".txz", ".gz", ".bz2", ".xz"}
 _CLUTTER = {"__MACOSX", "__pycache__", "node_modules", "Thumbs.db", "desktop.ini"}
@@ -56,26 +59,26 @@ class Source:
                     raise BadSource(f"{file.name} changed while it was being read. Run again once it is written.")
 
 
-def fetch(source: str, store: Path, wanted: Wanted, notes: Notes, progress: Progress) -> Source:
+def fetch(source: str, store: Path, wanted: Wanted, log: ReadLog, progress: OnProgress) -> Source:
     """Find the source's files, downloading it if it is a URL."""
-    if source == addresses.COUPLETS:
+    if source == COUPLETS:
         data = packaged.couplets_json()
         return Source(source, (File("kural.json", data, hashlib.sha256(data).hexdigest(), len(data)),))
-    if source.startswith(addresses.JDK):
-        within = source.removeprefix(addresses.JDK).strip("/")
+    if source.startswith(JDK):
+        within = source.removeprefix(JDK).strip("/")
         return Source(source, (_hashed(packaged.jdk_sources(), "src.zip"),), within=within)
     if URL.match(source):
         from olai.corpus.download import download
 
         path = download(source, store / "downloads", progress)
-        return Source(public(source), (_hashed(path, addresses.file_name(source)),))
+        return Source(public(source), (_hashed(path, file_name(source)),))
     try:
-        return _on_disk(source, store, wanted, notes)
+        return _on_disk(source, store, wanted, log)
     except OSError as error:
         raise BadSource(f"{error.filename or source} cannot be read: {error.strerror}. Check the path.") from error
 
 
-def passed_over(name: str, wanted: Wanted) -> str | None:
+def reason_to_skip(name: str, wanted: Wanted) -> str | None:
     """Why a file in a folder or archive is not read, if it is not."""
     if any(_is_clutter(part) for part in PurePosixPath(name).parts):
         return "hidden file"
@@ -92,7 +95,7 @@ def printable(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
-def _on_disk(source: str, store: Path, wanted: Wanted, notes: Notes) -> Source:
+def _on_disk(source: str, store: Path, wanted: Wanted, log: ReadLog) -> Source:
     if not source:
         raise BadSource("A source is an empty string. Give --source a file, folder, glob or URL.")
     path = Path(source).absolute()
@@ -101,13 +104,13 @@ def _on_disk(source: str, store: Path, wanted: Wanted, notes: Notes) -> Source:
     root, tops = (path, [path]) if path.is_dir() else _matches(path)
     named = not path.is_dir() and path.suffix[1:].isalnum()
     files: list[File] = []
-    for found in (found for top in tops for found in _walk(top, store.resolve(), notes)):
+    for found in (found for top in tops for found in _walk(top, store.resolve(), log)):
         name = found.relative_to(root).as_posix()
         if named or found.suffix.lower() in ARCHIVES or wanted(name):
             files.append(_hashed(found, name))
             limits.MEMBERS.check(len(files), source)
         else:
-            notes.drop("other kind of file", printable(name))
+            log.drop("other kind of file", printable(name))
     in_order = sorted({file.name: file for file in files}.values(), key=lambda file: natural_order(file.name))
     return Source(printable(path.name), tuple(in_order), named)
 
@@ -124,17 +127,17 @@ def _matches(pattern: Path) -> tuple[Path, list[Path]]:
     raise BadSource(f"{pattern} {problem}. Give --source a file, folder, glob or URL.")
 
 
-def _walk(path: Path, store: Path, notes: Notes, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+def _walk(path: Path, store: Path, log: ReadLog, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     if path.is_file():
         yield path
     elif not path.is_dir():
-        notes.drop("broken link or device", printable(path.name))
+        log.drop("broken link or device", printable(path.name))
     elif (real := path.resolve()) not in above and not (above and real == store):
         for child in sorted(path.iterdir()):
             if _is_clutter(child.name):
-                notes.drop("hidden file", printable(child.name))
+                log.drop("hidden file", printable(child.name))
             else:
-                yield from _walk(child, store, notes, (*above, real))
+                yield from _walk(child, store, log, (*above, real))
 
 
 def _is_clutter(name: str) -> bool:

@@ -8,17 +8,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from olai.corpus import limits
-from olai.corpus.reading import Notes
+from olai.corpus.reading import ReadLog
 from olai.schemas.errors import BadSource
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 300
-_LONGEST_TITLE_ROWS = 10
+_MAX_TITLE_ROWS = 10
 _HEADING = re.compile(r"(?:[^\s;!。，]++\s?){0,4}(?<![^\s]{6}[.।])")
 _NUMBER = re.compile(r"-?\d[\d.,/: -]*")
 _LONE_HEADING = re.compile(r"(?i).*(name|title|text|word|poem|verse|line|kural|couplet|content|sentence|குறள்)s?")
 
-csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT.most))
+csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT.maximum))
 
 
 def looks_like(opening: str, unnamed: bool) -> bool:
@@ -34,7 +34,7 @@ def looks_like(opening: str, unnamed: bool) -> bool:
     return False
 
 
-def rows(lines: Iterator[str], name: str, notes: Notes) -> Iterator[dict[str, str]]:
+def rows(lines: Iterator[str], name: str, log: ReadLog) -> Iterator[dict[str, str]]:
     """Each row by column name. Without a header, the columns are A, B, C and so on."""
     opening = list(itertools.islice(lines, _SAMPLE_LINES))
     if declared := re.match(r'"?sep=(.)"?\s*$', "".join(opening[:1])):
@@ -52,7 +52,7 @@ def rows(lines: Iterator[str], name: str, notes: Notes) -> Iterator[dict[str, st
         elif index >= start and row[: len(header)] != header and not _is_total(row):
             yield dict(zip(header, row, strict=False))
         elif index != start - 1:
-            notes.drop("title, total or repeated header", f"{name}, line {line:,}")
+            log.drop("title, total or repeated header", f"{name}, line {line:,}")
 
 
 def _parsed(lines: Iterable[str], delimiter: str, name: str, width: int) -> Iterator[tuple[int, list[str]]]:
@@ -75,7 +75,7 @@ def _parsed(lines: Iterable[str], delimiter: str, name: str, width: int) -> Iter
                 raise BadSource(f"{name} is truncated: the last row, at line {line:,}, has {problem}. Mend it there.")
             if any(row := [cell.strip() for cell in row]):
                 yield line, row
-            line, ragged = reader.line_num + 1, ragged or (short and line > _LONGEST_TITLE_ROWS)
+            line, ragged = reader.line_num + 1, ragged or (short and line > _MAX_TITLE_ROWS)
     except csv.Error as error:
         raise BadSource(f"{name} is not a valid table at line {line:,}: {error}. Mend it there.") from None
 
@@ -94,7 +94,7 @@ def _fit(rows: list[list[str]]) -> tuple[float, int, int]:
     width = _usual_width(rows)
     if width < 2 or (len(rows[0]) == 1 and len(rows[1]) > 1 and _is_lone_heading(rows)):
         return 0, 0, 0
-    headers = [index for index, row in enumerate(rows[:_LONGEST_TITLE_ROWS]) if len(row) >= width and _is_header(row)]
+    headers = [index for index, row in enumerate(rows[:_MAX_TITLE_ROWS]) if len(row) >= width and _is_header(row)]
     even = round(sum(len(row) == width for row in rows) / len(rows), 1)
     return (even + 0.25, -headers[0], width) if headers else (even, 0, width)
 
@@ -110,7 +110,7 @@ def _usual_width(rows: list[list[str]]) -> int:
 def _header(rows: list[list[str]]) -> tuple[int, list[str]]:
     """How many rows stand before the data, and the columns' names."""
     filled = _usual_width([[cell for cell in row if cell] for row in rows])
-    top = rows[:_LONGEST_TITLE_ROWS]
+    top = rows[:_MAX_TITLE_ROWS]
     if filled == 1 and all(sum(map(bool, row)) == 1 for row in top):
         named = [index for index, row in enumerate(top) if _is_header(row) and _LONE_HEADING.fullmatch("".join(row))]
         first, headed = (named[0], True) if named else (0, False)

@@ -1,1 +1,1 @@
-"""Scores, novelty, the gate's decision and reports."""
+"""Measuring bundles: scores, sample metrics, and the gate's decision."""

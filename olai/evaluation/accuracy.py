@@ -1,17 +1,28 @@
-"""The next-letter task: how often a network's likeliest letter is right, and how often a table of prefixes is."""
+"""The next-letter task: how often a network's likeliest letter is right, and how often a table of prefixes is.
+
+Every prefix of three letters or more is an example, and a space ends the word.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from olai.corpus.dataset import Dataset
-from olai.inference.blas import one_thread
-from olai.inference.network import Carried, Windowed
+from olai.inference.predictors.network import NetworkPredictor
 from olai.inference.scorer import Scorer
-from olai.inference.stream import Positions, join
+from olai.inference.stream import Positions, join, one_thread
 from olai.schemas.errors import BadRecipe
-from olai.text.words import SHORTEST_PREFIX, is_example
+from olai.text.tokenizer import BOUNDARY, Ids
+
+SHORTEST_PREFIX = 3
+
+
+def is_example(stream: Ids) -> NDArray[np.bool_]:
+    """For each position but the last, whether the prefix that ends there is long enough to be asked about."""
+    in_word = np.concatenate([np.zeros(SHORTEST_PREFIX - 1, bool), stream[:-1] != BOUNDARY])
+    return np.asarray(np.lib.stride_tricks.sliding_window_view(in_word, SHORTEST_PREFIX).all(axis=1))
 
 
 def examples(word: str) -> Iterator[tuple[str, str]]:
@@ -21,11 +32,11 @@ def examples(word: str) -> Iterator[tuple[str, str]]:
 
 def ranks(scorer: Scorer, texts: Sequence[str]) -> Positions:
     """For each example, how many other letters the network liked at least as much as the right one."""
-    assert isinstance(scorer.predictor, Carried | Windowed), "recipes refuse a mix that is measured by accuracy"
+    assert isinstance(scorer.predictor, NetworkPredictor), "recipes refuse a mix that is measured by accuracy"
     stream = scorer.tokenizer.symbols(join(map(scorer.tokenizer.encode, texts)))
     found = np.empty(len(stream) - 1, np.intp)
     with one_thread():
-        for positions, logits in scorer.predictor.sweep(stream, np.zeros_like(stream)):
+        for positions, logits in scorer.predictor.stream_logits(stream, np.zeros_like(stream)):
             right = np.take_along_axis(logits, stream[positions + 1, None], axis=1)
             found[positions] = (logits >= right).sum(axis=1) - 1
     return found[is_example(stream)]

@@ -11,53 +11,62 @@ from olai.corpus.dataset import Dataset
 from olai.evaluation import accuracy
 from olai.evaluation.scores import HELD_OUT_CHARACTERS
 from olai.inference.bundle import Bundle
-from olai.schemas.errors import OlaiError
-from olai.schemas.gate import Gate, Verdict
+from olai.schemas.frozen import Frozen
+from olai.schemas.recipe import Gate
 
-FEWEST_DOCUMENTS = 5  # with fewer, winning on every one of them is still within luck
+MIN_DOCUMENTS = 5  # with fewer, winning on every one of them is still within luck
 _RESAMPLES = 2000
-_MOST_UNITS = 2000  # more documents than this are resampled in groups, to bound the work
+_MAX_GROUPS = 2000  # more documents than this are resampled in groups, to bound the work
 
 Losses = NDArray[np.float64]  # (documents, 2): a loss, and the size that it is spread over
 
 
-def judge(candidate: Bundle, champion: Bundle | None, dataset: Dataset, metrics: Mapping[str, float]) -> Verdict:
-    """`metrics` are the candidate's own, for the recipe's limits."""
-    gate = candidate.manifest.recipe.gate
-    if fault := _cannot_generate(candidate) or breach(gate, metrics):
+class Verdict(Frozen):
+    passed: bool
+    reason: str
+    figures: dict[str, float] = {}
+
+
+def judge(
+    policy: Gate, candidate: Bundle, champion: Bundle | None, dataset: Dataset, metrics: Mapping[str, float]
+) -> Verdict:
+    """`metrics` are the candidate's own, for the policy's limits."""
+    if fault := candidate.smoke_test() or broken_limit(policy, metrics):
         return Verdict(passed=False, reason=fault)
     if champion is None:
         return Verdict(passed=True, reason="There was no champion, and it keeps to the recipe's limits.")
     texts = fair_texts(dataset, candidate, champion)
-    if len(texts) < FEWEST_DOCUMENTS:
+    if len(texts) < MIN_DOCUMENTS:
         reason = (
             f"There is no fair text to compare on: of {dataset.manifest.splits['test'].documents} test documents, "
-            f"{len(texts)} are new to both versions and their ancestors, and the gate needs {FEWEST_DOCUMENTS}. "
+            f"{len(texts)} are new to both versions and their ancestors, and the gate needs {MIN_DOCUMENTS}. "
             "Add text, or promote with --force."
         )
         return Verdict(passed=False, reason=reason, figures={"documents": len(texts)})
     pair = candidate, champion
     if all(bundle.manifest.recipe.objective == "accuracy" for bundle in pair):
-        return compare(_errors(candidate, texts), _errors(champion, texts), "error_rate", gate.confidence)
+        return compare(_errors(candidate, texts), _errors(champion, texts), "error_rate", policy.confidence)
     ends = not any(manifest.running for manifest in (dataset.manifest, candidate.manifest, champion.manifest))
-    return compare(_bits(candidate, texts, ends), _bits(champion, texts, ends), "bits_per_byte", gate.confidence)
+    return compare(_bits(candidate, texts, ends), _bits(champion, texts, ends), "bits_per_byte", policy.confidence)
 
 
 def fair_texts(dataset: Dataset, *bundles: Bundle) -> list[str]:
     """Test documents that none of the bundles, nor their ancestors, trained on, whole or lightly edited."""
     texts: list[str] = []
-    room = 2 * HELD_OUT_CHARACTERS
-    for document in sorted(dataset.sample("test", 50 * room), key=lambda document: document.id[-6:]):
-        if (room > 0 or len(texts) < FEWEST_DOCUMENTS) and not any(b.memory.resembles(document.text) for b in bundles):
+    characters_left = 2 * HELD_OUT_CHARACTERS
+    for document in sorted(dataset.sample("test", 50 * characters_left), key=lambda document: document.id[-6:]):
+        if (characters_left > 0 or len(texts) < MIN_DOCUMENTS) and not any(
+            b.fingerprints.resembles(document.text) for b in bundles
+        ):
             texts.append(document.text)
-            room -= len(document.text)
+            characters_left -= len(document.text)
     return texts
 
 
 def compare(candidate: Losses, champion: Losses, measure: str, confidence: float) -> Verdict:
     """Pass only a gain that resampling the documents, the same ones for both, does not explain."""
     own, its = (losses[:, 0].sum() / losses[:, 1].sum() for losses in (candidate, champion))
-    groups = np.arange(len(candidate)) % _MOST_UNITS
+    groups = np.arange(len(candidate)) % _MAX_GROUPS
     gains, sizes = np.bincount(groups, champion[:, 0] - candidate[:, 0]), np.bincount(groups, candidate[:, 1])
     picks = np.random.default_rng(0).integers(len(gains), size=(_RESAMPLES, len(gains)))
     least = float(np.quantile(gains[picks].sum(axis=1) / sizes[picks].sum(axis=1), 1 - confidence))
@@ -74,8 +83,8 @@ def compare(candidate: Losses, champion: Losses, measure: str, confidence: float
     return Verdict(passed=least > 0, reason=reason, figures=figures | {"documents": len(candidate)})
 
 
-def breach(gate: Gate, metrics: Mapping[str, float]) -> str | None:
-    for name, limit in gate.limits.items():
+def broken_limit(policy: Gate, metrics: Mapping[str, float]) -> str | None:
+    for name, limit in policy.limits.items():
         if name not in metrics:
             nearest = ", ".join(get_close_matches(name, metrics, cutoff=0))
             return f"The recipe limits {name}, which this version does not measure. The nearest metrics: {nearest}."
@@ -84,16 +93,6 @@ def breach(gate: Gate, metrics: Mapping[str, float]) -> str | None:
         if limit.min is not None and not metrics[name] >= limit.min:
             return f"Its {name} is {metrics[name]:.4g}, below the recipe's limit of {limit.min:g}."
     return None
-
-
-def _cannot_generate(bundle: Bundle) -> str | None:
-    if not all(np.isfinite(values).all() for values in bundle.weights.values()):
-        return "Its weights are not finite."
-    try:
-        samples = bundle.generate(n=4, seed=0, temperature=1, length=50, raw=True)
-    except OlaiError as error:
-        return f"It cannot generate: {error}"
-    return None if any(sample.text for sample in samples) else "It generates only empty text."
 
 
 def _bits(bundle: Bundle, texts: Sequence[str], ends: bool) -> Losses:

@@ -24,12 +24,12 @@ class Overlap:
     runs: list[int]
     """For each word, the most words from there on that one training document also has, in that order."""
 
-    def copied(self, fewest_words: int) -> list[tuple[int, int]]:
+    def copied(self, min_words: int) -> list[tuple[int, int]]:
         """The start and end, in characters, of runs that are at least so long. They do not overlap."""
         places = [found.span() for found in WORD.finditer(self.text)]
         spans, covered = [], 0
         for at, run in enumerate(self.runs):
-            if run >= fewest_words and at + run > covered:
+            if run >= min_words and at + run > covered:
                 spans.append((places[max(at, covered)][0], places[at + run - 1][1]))
                 covered = at + run
         return spans

@@ -1,36 +1,42 @@
 """A bundle: all that inference needs, as a flat folder of JSON and safetensors."""
 
 import json
+import math
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from olai.inference.blas import one_thread
+from olai.forms import make_form
 from olai.inference.completion import Completion, complete
-from olai.inference.job import Author, Job, Sample
-from olai.inference.memory import Memory
-from olai.inference.mixture import Mixture
-from olai.inference.network import network_of
-from olai.inference.ngram import Ngram
-from olai.inference.sampler import Batch
-from olai.inference.scorer import Predictor, Score, Scorer
-from olai.schemas.bundle import MANIFEST_FILE, BundleManifest
+from olai.inference.fingerprints import Fingerprints
+from olai.inference.job import Sample, SamplingJob, SamplingModel
+from olai.inference.predictors import Predictor
+from olai.inference.predictors.mixture import Mixture
+from olai.inference.predictors.network import network_of
+from olai.inference.predictors.ngram import Ngram
+from olai.inference.sampler import SamplingBatch
+from olai.inference.scorer import Score, Scorer
+from olai.inference.stream import one_thread
+from olai.schemas.bundle import BundleManifest
 from olai.schemas.errors import BadBundle, BadRequest
-from olai.schemas.sampling import Request, as_in_corpus
-from olai.text.forms import FORMS
+from olai.schemas.sampling import Request
+from olai.text.normalization import normalize
 from olai.text.tokenizer import Tokenizer, utf8
 
 PIECES_FILE = "pieces.json"
 NETWORK_FILE = "network.safetensors"
-NGRAM_FILE = "ngram.safetensors"  # in a mixed bundle only, with the mixture's `trust`
-MEMORY_FILE = "memory.safetensors"
+NGRAM_FILE = "ngram.safetensors"  # in a mixed bundle only
+GATE_WEIGHTS = "trust"  # the array in that file which is the mixture's, not the n-gram's
+FINGERPRINTS_FILE = "memory.safetensors"
 LEXICON_FILE = "lexicon.json"  # in a bundle with a form only
+_SMOKE_TEST_TOKENS = 8
 
 
 class Bundle:
@@ -38,7 +44,7 @@ class Bundle:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.manifest = BundleManifest.model_validate_json((path / MANIFEST_FILE).read_bytes())
+        self.manifest = BundleManifest.read(path)
         settings = self.manifest.settings
         self.tokenizer = Tokenizer(settings.tokenizer.kind, json.loads((path / PIECES_FILE).read_bytes()))
         self.weights = self._arrays(NETWORK_FILE)
@@ -46,12 +52,14 @@ class Bundle:
         self.predictor: Predictor = self.network
         if settings.mix:
             arrays = self._arrays(NGRAM_FILE)
-            self.predictor = Mixture(self.network, Ngram(arrays), arrays["trust"])
-        self.memory = Memory(self._arrays(MEMORY_FILE))
+            self.predictor = Mixture(self.network, Ngram(arrays), arrays[GATE_WEIGHTS])
+        self.fingerprints = Fingerprints(self._arrays(FINGERPRINTS_FILE))
         sampling = self.manifest.recipe.sampling
-        self.form = FORMS[sampling.form](json.loads((path / LEXICON_FILE).read_bytes())) if sampling.form else None
+        self.form = make_form(sampling.form, json.loads((path / LEXICON_FILE).read_bytes())) if sampling.form else None
         ends = not self.manifest.running or self.tokenizer.kind == "letters"
-        self._author = Author(self.tokenizer, self.predictor, self.memory, self.form, sampling, ends)
+        self._sampling_model = SamplingModel(
+            self.tokenizer, self.predictor, self.fingerprints, self.form, sampling, ends
+        )
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -72,33 +80,45 @@ class Bundle:
         """Samples that continue the prompt. The options are the fields of `Request`."""
         return self.batch().run(self.job(prompt, **options))
 
-    def batch(self) -> Batch:
+    def batch(self) -> SamplingBatch:
         """An empty batch, for streaming and for many requests at once."""
-        return Batch(self._author)
+        return SamplingBatch(self._sampling_model)
 
-    def job(self, prompt: str = "", **options: Any) -> Job:
+    def job(self, prompt: str = "", **options: Any) -> SamplingJob:
         """A checked request, to add to one of this bundle's batches."""
         try:
             request = Request(prompt=prompt, **options)
         except ValidationError as error:
             raise BadRequest(f"Cannot generate with {_first_fault(error)}.") from None
-        return Job(self._author, request, self.label_id(request.label))
+        return SamplingJob(self._sampling_model, request, self.label_id(request.label))
 
     def complete(self, prefix: str, top: int = 5) -> Completion:
         if top < 1:
             raise BadRequest(f"Cannot list the top {top} candidates. Ask for 1 or more.")
         with one_thread():
-            return complete(self.tokenizer, self.predictor, as_in_corpus(prefix), top)
+            return complete(self.tokenizer, self.predictor, normalize(prefix), top)
 
     def score(self, text: str) -> Score:
-        """How well the text is predicted, as written. The corpus's separator in it is the end of a document."""
-        if not text:
+        """How well the text is predicted. The corpus's separator in it is the end of a document."""
+        if not (text := normalize(text)):
             raise BadRequest("The text is empty, so there is nothing to score. Give at least one character.")
         separator = self.manifest.separator
         parts = text.split(separator) if separator else [text]
         spent = Scorer(self.tokenizer, self.predictor, ends=True).token_bits([*map(self.tokenizer.encode, parts)])
         bits = sum(part.sum() for part in spent) - spent[-1][-1]  # the text stops, but does not say that it ends
         return Score(float(bits), len(utf8(text)), len(text))
+
+    def smoke_test(self) -> str | None:
+        """Why this bundle is unfit to be served, if it is: it must generate and score."""
+        try:
+            if not all(np.isfinite(values).all() for values in self.weights.values()):
+                return "Its weights are not finite."
+            (sample,) = self.generate(length=_SMOKE_TEST_TOKENS, temperature=1, seed=0, raw=True)
+            if not sample.text:
+                return "It generates only empty text."
+            return None if math.isfinite(self.score(f"{sample.text} ").bits) else "Its probabilities are not numbers."
+        except Exception as error:  # damaged arrays can fail in any way
+            return f"It cannot generate: {error!r:.200}."
 
     def label_id(self, label: str | None) -> int:
         labels = self.manifest.labels

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import regex
 
-from olai.inference.prompt import BY_LETTER, Reader
-from olai.inference.scorer import Predictor
+from olai.inference.job import PromptReader
+from olai.inference.predictors import Predictor
 from olai.inference.stream import Floats, State, copy_rows, softmax
-from olai.text.tokenizer import BOUNDARY, Tokenizer
+from olai.text.tokenizer import BOUNDARY, BY_LETTER, Tokenizer
 
 _WORD_END = regex.compile(r"(?r)[\p{L}\p{M}]*\Z")
-_LONGEST_WORD = 24
+_MAX_WORD = 24
 _CONTEXT_CHARACTERS = 2000
 
 
@@ -30,7 +30,7 @@ class Completion:
 
 def complete(tokenizer: Tokenizer, predictor: Predictor, prefix: str, top: int) -> Completion:
     prefix = (prefix.lower() if tokenizer.kind == "letters" else prefix)[-_CONTEXT_CHARACTERS:]
-    reader = Reader(tokenizer, predictor, prefix)
+    reader = PromptReader(tokenizer, predictor, prefix)
     reader.read(reader.tokens)
     logits = predictor.step(reader.state, np.array([reader.last], np.int32))
     probabilities, spaced = softmax(logits)[0], reader.owes_space
@@ -51,7 +51,7 @@ def _words(
     in_word = np.array([bool(piece and _WORD_END.fullmatch(piece)) for piece in tokenizer.pieces])
     ends_word = ~in_word & np.array([bool(piece) or token == BOUNDARY for token, piece in enumerate(tokenizer.pieces)])
     beam, weights, found = [_WORD_END.search(prefix)[0]], np.ones(1), dict[str, float]()
-    for _ in range(_LONGEST_WORD):
+    for _ in range(_MAX_WORD):
         joint = softmax(logits) * weights[:, None]
         found |= {word: float(weight) for word, weight in zip(beam, joint @ ends_word, strict=True) if word}
         growing = (joint * in_word).ravel()

@@ -1,58 +1,61 @@
-"""The one sampling engine: a batch that jobs join and leave between bursts of steps."""
+"""The sampler: a batch that jobs join and leave between bursts of steps.
+
+The largest of `logit + temperature * Gumbel noise` is a draw from the tempered distribution. So the noise for a burst
+is made ahead, a ban is noise of minus infinity, and a step costs one sum and one argmax.
+"""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from olai.inference.blas import one_thread
-from olai.inference.choice import gumbel, truncate
-from olai.inference.draft import Draft
-from olai.inference.job import Author, Job, Sample
-from olai.inference.stream import Floats, State, copy_rows
+from olai.inference.attempt import LAST_RESORT, SampleAttempt
+from olai.inference.job import Sample, SamplingJob, SamplingModel
+from olai.inference.stream import Floats, State, copy_rows, one_thread, softmax
 from olai.text.tokenizer import BOUNDARY, Ids
 
 BURST_STEPS = 32
 PROMPT_SYMBOLS_PER_BURST = 128
-MOST_ROWS_PER_JOB = 64
-MOST_ROWS = 256
-_MOST_NOISE = 1 << 24  # numbers in one burst; a large vocabulary gets fewer rows
+MAX_ROWS_PER_JOB = 64
+MAX_ROWS = 256
+_MAX_NOISE = 1 << 24  # numbers in one burst; a large vocabulary gets fewer rows
 
 
 @dataclass(frozen=True)
 class Piece:
     """New text of one sample, never taken back. A sample's pieces add up to its completion."""
 
-    job: Job
+    job: SamplingJob
     index: int
     text: str
     sample: Sample | None
     """Set on the sample's last piece."""
 
 
-class Batch:
+class SamplingBatch:
     """One thread calls `add` and `step`. Many batches can share a bundle."""
 
-    def __init__(self, author: Author) -> None:
-        self._predictor = author.predictor
-        pieces = author.tokenizer.pieces
+    def __init__(self, model: SamplingModel) -> None:
+        self._predictor = model.predictor
+        pieces = model.tokenizer.pieces
         self._symbols = len(pieces)
         self._banned = [token for token, piece in enumerate(pieces) if not piece and token != BOUNDARY]
-        self._banned += [] if author.ends else [BOUNDARY]
-        self._most_rows = max(min(MOST_ROWS, _MOST_NOISE // (BURST_STEPS * len(pieces))), 2)
-        self._jobs: list[Job] = []
-        self._drafts: list[Draft] = []  # one for each row of the state
-        self._retries: list[Draft] = []
+        self._banned += [] if model.ends else [BOUNDARY]
+        self._max_rows = max(min(MAX_ROWS, _MAX_NOISE // (BURST_STEPS * len(pieces))), 2)
+        self._jobs: list[SamplingJob] = []
+        self._attempts: list[SampleAttempt] = []  # one for each row of the state
+        self._retries: list[SampleAttempt] = []
         self._state: State = {}
 
     def __len__(self) -> int:
         """Jobs that still need `step`."""
         return sum(not job.done for job in self._jobs)
 
-    def add(self, job: Job) -> None:
+    def add(self, job: SamplingJob) -> None:
         self._jobs.append(job)
 
-    def run(self, *jobs: Job) -> list[Sample]:
+    def run(self, *jobs: SamplingJob) -> list[Sample]:
         """Add the jobs and step until all are done. Returns their samples in order."""
         self._jobs += jobs
         while self:
@@ -65,8 +68,8 @@ class Batch:
         with one_thread():
             self._read_prompts()
             self._regroup()
-            drawn = self._burst().T.tolist() if self._drafts else []
-        return [piece for piece in map(self._settle, self._drafts, drawn) if piece.text or piece.sample]
+            drawn = self._burst().T.tolist() if self._attempts else []
+        return [piece for piece in map(self._finish_burst, self._attempts, drawn) if piece.text or piece.sample]
 
     def _read_prompts(self) -> None:
         readers = [job.reader for job in self._jobs if not job.reader.ready]
@@ -75,27 +78,27 @@ class Batch:
 
     def _regroup(self) -> None:
         """Drop the rows that are over, and add rows that start from their job's prompt."""
-        kept = [row for row, draft in enumerate(self._drafts) if not (draft.finish or draft.job.done)]
-        drafts = [self._drafts[row] for row in kept]
-        joining = [draft for draft in self._retries if not draft.job.done]
-        joining += self._admit([*drafts, *joining])
-        if joining or len(kept) < len(self._drafts):
+        kept = [row for row, attempt in enumerate(self._attempts) if not (attempt.finish or attempt.job.done)]
+        attempts = [self._attempts[row] for row in kept]
+        joining = [attempt for attempt in self._retries if not attempt.job.done]
+        joining += self._admit([*attempts, *joining])
+        if joining or len(kept) < len(self._attempts):
             parts = [{name: values[kept] for name, values in self._state.items()}] if kept else []
-            parts += [copy_rows(draft.job.reader.state, np.zeros(1, np.intp)) for draft in joining]
+            parts += [copy_rows(attempt.job.reader.state, np.zeros(1, np.intp)) for attempt in joining]
             self._state = {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}
-        self._drafts, self._retries = drafts + joining, []
+        self._attempts, self._retries = attempts + joining, []
 
-    def _admit(self, running: list[Draft]) -> list[Draft]:
+    def _admit(self, running: list[SampleAttempt]) -> list[SampleAttempt]:
         """Free rows go to the jobs that have the fewest, so that a large `n` starves nobody."""
         waiting = [job for job in self._jobs if job.started < job.request.n and job.reader.ready]
         if not waiting:
             return []
-        rows, admitted = Counter(draft.job for draft in running), list[Draft]()
-        while waiting and len(running) + len(admitted) < self._most_rows:
+        rows, admitted = Counter(attempt.job for attempt in running), list[SampleAttempt]()
+        while waiting and len(running) + len(admitted) < self._max_rows:
             job = min(waiting, key=rows.__getitem__)
-            if rows[job] >= min(MOST_ROWS_PER_JOB, self._most_rows // 2):
+            if rows[job] >= min(MAX_ROWS_PER_JOB, self._max_rows // 2):
                 break
-            admitted.append(Draft(job, job.started))
+            admitted.append(SampleAttempt(job, job.started))
             job.started += 1
             rows[job] += 1
             if job.started == job.request.n:
@@ -103,48 +106,75 @@ class Batch:
         return admitted
 
     def _burst(self) -> Ids:
-        """The tokens drawn, (steps, rows). A row that ends early runs on, and `Draft.extend` drops the rest."""
-        drafts, state, predict = self._drafts, self._state, self._predictor.step
-        temperatures = np.array([draft.temperature for draft in drafts], np.float32)
-        steps = min(BURST_STEPS, max(draft.job.length - len(draft.drawn) for draft in drafts))
+        """The tokens drawn, (steps, rows). A row that ends early runs on, and `SampleAttempt.extend` drops the rest."""
+        attempts, state, predict = self._attempts, self._state, self._predictor.step
+        temperatures = np.array([attempt.temperature for attempt in attempts], np.float32)
+        steps = min(BURST_STEPS, max(attempt.job.length - len(attempt.drawn) for attempt in attempts))
         noise = self._noise(temperatures)[:steps]
-        cut = [row for row, draft in enumerate(drafts) if draft.job.top_k < self._symbols or draft.job.top_p < 1]
-        top_k = np.array([drafts[row].job.top_k for row in cut])
-        top_p = np.array([drafts[row].job.top_p for row in cut], np.float32)
-        steered = [(row, draft) for row, draft in enumerate(drafts) if draft.mask]
-        watched = [(row, draft.loops) for row, draft in enumerate(drafts) if draft.watch()]
-        symbols = np.array([draft.last for draft in drafts])
+        cut = [
+            row for row, attempt in enumerate(attempts) if attempt.job.top_k < self._symbols or attempt.job.top_p < 1
+        ]
+        top_k = np.array([attempts[row].job.top_k for row in cut])
+        top_p = np.array([attempts[row].job.top_p for row in cut], np.float32)
+        in_form = [(row, attempt) for row, attempt in enumerate(attempts) if attempt.mask]
+        loop_checked = [
+            (row, attempt.repeat_penalty) for row, attempt in enumerate(attempts) if attempt.needs_loop_check()
+        ]
+        symbols = np.array([attempt.last for attempt in attempts])
         drawn = []
         for step_noise in noise:
             scores = predict(state, symbols)
-            for row, loops in watched:
-                loops.discourage(scores[row], symbols.item(row))
+            for row, penalty in loop_checked:
+                penalty.apply(scores[row], symbols.item(row))
             if cut:
                 scores[:, self._banned] = -np.inf
                 scores[cut] = truncate(scores[cut], temperatures[cut], top_k, top_p)
             scores += step_noise
             drawn.append(symbols := scores.argmax(1))
-            for row, draft in steered:
-                symbols[row] = draft.steer(scores[row])
-            if len(steered) == len(drafts) and not symbols.any():
+            for row, attempt in in_form:
+                symbols[row] = attempt.choose_in_form(scores[row])
+            if len(in_form) == len(attempts) and not symbols.any():
                 break
         return np.array(drawn)
 
     def _noise(self, temperatures: Floats) -> Floats:
         """(steps, rows, symbols)"""
-        noise = gumbel([draft.generator for draft in self._drafts], temperatures, BURST_STEPS, self._symbols)
+        noise = gumbel([attempt.generator for attempt in self._attempts], temperatures, BURST_STEPS, self._symbols)
         noise[:, :, self._banned] = -np.inf
-        for draft, own in zip(self._drafts, noise, strict=True):
-            if not draft.drawn:
-                draft.begin(own[0])
+        for attempt, own in zip(self._attempts, noise, strict=True):
+            if not attempt.drawn:
+                attempt.adjust_first_step(own[0])
         return noise.swapaxes(0, 1)
 
-    def _settle(self, draft: Draft, drawn: list[int]) -> Piece:
-        draft.extend(drawn)
-        outcome = draft.outcome() if draft.finish else None
-        if isinstance(outcome, Draft):
+    def _finish_burst(self, attempt: SampleAttempt, drawn: list[int]) -> Piece:
+        attempt.extend(drawn)
+        outcome = attempt.outcome() if attempt.finish else None
+        if isinstance(outcome, SampleAttempt):
             self._retries.append(outcome)
             outcome = None
         elif outcome:
-            draft.job.finished[draft.index] = outcome
-        return Piece(draft.job, draft.index, draft.release(outcome), outcome)
+            attempt.job.finished[attempt.index] = outcome
+        return Piece(attempt.job, attempt.index, attempt.take_final_text(outcome), outcome)
+
+
+def gumbel(generators: Sequence[np.random.Generator], temperatures: Floats, steps: int, symbols: int) -> Floats:
+    """Noise times temperature, (rows, steps, symbols). A row's comes from its own generator alone."""
+    noise = np.empty((len(generators), steps, symbols), np.float32)
+    for generator, row in zip(generators, noise, strict=True):
+        generator.random(dtype=np.float32, out=row)
+    noise += np.finfo(np.float32).tiny  # 0 has no logarithm
+    np.log(noise, noise)
+    np.negative(noise, noise)
+    np.log(noise, noise)
+    noise *= -temperatures[:, None, None]
+    return noise
+
+
+def truncate(logits: Floats, temperatures: Floats, top_k: np.ndarray, top_p: Floats) -> Floats:
+    """Demote all but each row's `top_k` tokens, and of those all but the fewest that hold `top_p` of the mass."""
+    ranked = -np.sort(-logits, axis=1)
+    in_top_k = np.arange(logits.shape[1]) < top_k[:, None]
+    mass = softmax(np.where(in_top_k, ranked / np.maximum(temperatures, 1e-4)[:, None], -np.inf)).cumsum(axis=1)
+    kept = np.where(top_p < 1, np.minimum((mass < top_p[:, None]).sum(axis=1) + 1, top_k), top_k)
+    lowest = ranked[np.arange(len(ranked)), kept - 1]
+    return np.where(logits < lowest[:, None], logits - LAST_RESORT, logits)

@@ -1,4 +1,4 @@
-"""The one ruler: how many bits a predictor spends on a text."""
+"""Scoring: how many bits a predictor spends on a text. Every variant and every interface is measured by this."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,13 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from olai.inference.mixture import Mixture, network_opinion
-from olai.inference.network import Carried, Windowed
-from olai.inference.ngram import Ngram
-from olai.inference.stream import Floats, join
+from olai.inference.predictors import Predictor
+from olai.inference.stream import join
 from olai.text.tokenizer import Ids, Tokenizer, utf8
-
-Predictor = Carried | Windowed | Mixture
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class Scorer:
     """Every document starts cold. With `ends`, its end is predicted too, and counts as one character and byte."""
 
     tokenizer: Tokenizer
-    predictor: Predictor | Ngram
+    predictor: Predictor
     ends: bool
 
     def token_bits(self, documents: Sequence[Ids], labels: Sequence[int] | None = None) -> list[NDArray[np.float64]]:
@@ -43,7 +39,7 @@ class Scorer:
         tokens = join(documents)
         sizes = [len(document) + 1 for document in documents]
         by_position = np.repeat(np.array([*(labels or [0] * len(documents)), 0], np.int32), [*sizes, 1])
-        probabilities = self._probabilities(self.tokenizer.symbols(tokens), by_position)
+        probabilities = self.predictor.probabilities(self.tokenizer.symbols(tokens), by_position)
         bits = -np.log2(np.maximum(probabilities, np.finfo(np.float32).tiny), dtype=np.float64) + 8 * (tokens[1:] < 0)
         return [part if self.ends else part[:-1] for part in np.split(bits, np.cumsum(sizes)[:-1])]
 
@@ -57,10 +53,3 @@ class Scorer:
     def total(self, texts: Sequence[str], labels: Sequence[int] | None = None) -> Score:
         scores = self.each(texts, labels)
         return Score(sum(s.bits for s in scores), sum(s.bytes for s in scores), sum(s.characters for s in scores))
-
-    def _probabilities(self, stream: Ids, labels: Ids) -> Floats:
-        if isinstance(self.predictor, Ngram):
-            return self.predictor.sweep(stream)[0]
-        if isinstance(self.predictor, Mixture):
-            return self.predictor.probabilities(stream, labels)
-        return network_opinion(self.predictor, stream, labels)[0]

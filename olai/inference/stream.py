@@ -1,13 +1,15 @@
-"""Documents as one array of symbols, and the windows that a classic network sees of it."""
+"""The arrays of inference: documents as one stream of symbols, windows of it, and batches of state."""
 
 import copy
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
-from olai.schemas.variant import Network
 from olai.text.tokenizer import BOUNDARY, Ids
 
 Floats = NDArray[np.float32]
@@ -23,18 +25,16 @@ def join(documents: Iterable[Ids]) -> Ids:
     return np.concatenate([_BOUNDARY, *(part for document in documents for part in (document, _BOUNDARY))])
 
 
-def windows(stream: Ids, ends: Positions, shape: Network) -> Ids:
-    """The windows that end at `ends`, as (len(ends), window). None reaches into an earlier document."""
-    assert shape.window is not None
-    recent = stream[np.maximum(ends[:, None] + np.arange(1 - shape.window, 1), 0)]
-    return fill(recent, shape)
+def windows(stream: Ids, ends: Positions, size: int, padding: str) -> Ids:
+    """The windows that end at `ends`, as (len(ends), size). None reaches into an earlier document."""
+    return pad_windows(stream[np.maximum(ends[:, None] + np.arange(1 - size, 1), 0)], padding)
 
 
-def fill(recent: Ids, shape: Network) -> Ids:
-    """Blank all before each row's last boundary, and put the blanks on the network's side."""
+def pad_windows(recent: Ids, padding: str) -> Ids:
+    """Blank all before each row's last boundary, and move the blanks to the side that `padding` names."""
     blank = np.logical_or.accumulate(recent[:, ::-1] == BOUNDARY, axis=1)[:, ::-1]
     recent = np.where(blank, np.int32(BOUNDARY), recent)
-    if shape.padding == "left":
+    if padding == "left":
         return recent
     size = recent.shape[1]
     return np.take_along_axis(recent, (np.arange(size) + blank.sum(axis=1, keepdims=True)) % size, axis=1)
@@ -46,7 +46,24 @@ def copy_rows(state: State, rows: Positions) -> State:
     return {name: np.array([*map(copy.copy, v)]) if v.dtype == object else v for name, v in taken.items()}
 
 
+def ranges(starts: Positions, sizes: Positions) -> tuple[Positions, Positions]:
+    """Many ranges laid end to end: which range each element is from, and the element."""
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    return owners, np.arange(len(owners)) + (starts + sizes - np.cumsum(sizes))[owners]
+
+
 def softmax(logits: Floats) -> Floats:
     weights: Floats = np.exp(logits - logits.max(axis=-1, keepdims=True))
     weights /= weights.sum(axis=-1, keepdims=True)
     return weights
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """Keep NumPy's products on one thread. They are small, and on a busy machine waiting threads only spin."""
+    limit: AbstractContextManager[object] = _thread_controller().limit(limits=1, user_api="blas")
+    return limit
+
+
+@cache
+def _thread_controller() -> ThreadpoolController:
+    return ThreadpoolController()

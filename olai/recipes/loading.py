@@ -1,6 +1,8 @@
-"""From what a user names (a built-in, a file or only sources) to a checked recipe."""
+"""From what a user names (a built-in, a file or only sources) and sets with `--set`, to a checked recipe."""
 
+import copy
 import glob
+import json
 import os
 import re
 import tomllib
@@ -11,15 +13,18 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from olai.corpus.addresses import file_name
-from olai.recipes.mistakes import explain, suggestion
-from olai.recipes.overrides import Table, apply_setting, as_setting
-from olai.schemas.corpus import URL
+from olai.recipes.errors import explain, suggestion
+from olai.schemas.corpus import URL, file_name
 from olai.schemas.errors import BadRecipe
 from olai.schemas.recipe import Recipe
+from olai.schemas.variant import BUDGETS
 
 BUILT_IN_FOLDER = Path(__file__).parent
 SCHEME = re.compile(r"[a-zA-Z][\w+.-]+:")  # two letters or more, since one is a drive
+
+Table = dict[str, Any]
+
+SECTIONS_OF_EVERY_VARIANT = ("training", "network", "tokenizer")
 
 
 def built_in_names() -> list[str]:
@@ -112,8 +117,8 @@ def _table_for(sources: Sequence[str]) -> Table:
     """The general recipe for the sources' kind, named after the first, without the reference models."""
     if not sources:
         raise BadRecipe(f"Name a recipe ({', '.join(built_in_names())} or a .toml file), or give --source.")
-    from olai.corpus.kinds import kind_of
-    from olai.stack.home import Home
+    from olai.corpus.detection import kind_of
+    from olai.home import Home
 
     kind = kind_of(sources, Home.open().path)
     table = read_table("text" if kind == "gutenberg" else kind)
@@ -131,3 +136,58 @@ def model_name_for(source: str) -> str:
     parts = [file_name(source)] if URL.match(source) else [p for p in Path(source).resolve().parts if "*" not in p]
     stem = parts[-1].lstrip(".").split(".")[0]
     return regex.sub(r"[^\w-]+", "-", stem).strip("-")[:64] or "corpus"
+
+
+def apply_setting(table: Table, setting: str) -> None:
+    """A key under `training`, `network` or `tokenizer` holds for every variant. An empty value restores the default."""
+    key, equals, text = (part.strip() for part in setting.partition("="))
+    if not equals or not all(path := key.split(".")):
+        raise BadRecipe(f"--set {setting} is not KEY=VALUE. Write it like --set training.seconds=30.")
+    variants = table["variants"] if isinstance(table.get("variants"), dict) else {}
+    if path[0] == "variants" and len(path) > 2 and path[1] not in variants:
+        raise BadRecipe(f"--set {key}: there is no variant {path[1]!r}. {suggestion(path[1], variants)}")
+    targets = [["variants", name, *path] for name in variants] if path[0] in SECTIONS_OF_EVERY_VARIANT else [path]
+    if path[0] == "training":
+        targets.append(path)
+    for target in targets:
+        _put(table, target, _parse(text), key)
+
+
+def as_setting(key: str, value: object) -> str:
+    """A Python value as `--set` would spell it."""
+    import tomlkit
+
+    if value is None:
+        return f"{key}="
+    holder = tomlkit.array()  # within an array, tables are written inline
+    holder.append(json.loads(json.dumps(value, default=_json_value)))
+    return f"{key}={holder.as_string()[1:-1]}"
+
+
+def _json_value(value: object) -> object:
+    return dict(value) if isinstance(value, Mapping) else str(value)
+
+
+def _parse(text: str) -> Any:
+    """Lists, tables and quoted strings are TOML. All else stays text, for the key's own type to read."""
+    if text.startswith(("[", "{", '"', "'")):
+        try:
+            return tomllib.loads(f"value = {text}")["value"]
+        except (tomllib.TOMLDecodeError, RecursionError):
+            return text  # such as the JMESPath [].lines
+    return text or None
+
+
+def _put(table: Table, path: list[str], value: Any, key: str) -> None:
+    *sections, last = path
+    for section in sections:
+        table = table.setdefault(section, {})
+        if not isinstance(table, dict):
+            raise BadRecipe(f"--set {key}: {section} is a value, with no keys of its own. Set {section} itself.")
+    if value is None:
+        table.pop(last, None)
+        return
+    if sections[-1:] == ["training"] and last in BUDGETS:
+        for budget in BUDGETS:
+            table.pop(budget, None)
+    table[last] = copy.deepcopy(value)

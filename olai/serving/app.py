@@ -1,22 +1,26 @@
-"""The web application: the API, its documentation and the playground."""
+"""The web application (the API, its documentation and the playground), and running it on an address."""
 
 import asyncio
+import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import metadata
 from pathlib import Path
 
+import uvicorn
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
-from olai.serving.door import Door
+from olai.inference.stream import one_thread
+from olai.schemas.errors import OlaiError
 from olai.serving.errors import EXPECTED, ErrorReply, respond
 from olai.serving.limits import Capacity
-from olai.serving.registry import Source
-from olai.serving.routes import completions, models, questions, status
-from olai.serving.service import Service
+from olai.serving.middleware import RequestLimits, check_exposure
+from olai.serving.registry import RegistryCalls
+from olai.serving.routes import completions, models, status, texts
+from olai.serving.state import ServerState
 
 PLAYGROUND = Path(__file__).parent / "playground"
 
@@ -25,8 +29,11 @@ _PAGE_HEADERS = {
     "Cache-Control": "no-cache",
 }
 
+_KEEP_ALIVE_SECONDS = 75  # longer than clients and balancers keep a connection, so that none reuses one as it closes
+_GRACE_SECONDS = 8
 
-def create_app(source: Source, key: str | None = None, capacity: Capacity | None = None) -> FastAPI:
+
+def create_app(source: RegistryCalls, key: str | None = None, capacity: Capacity | None = None) -> FastAPI:
     capacity = capacity or Capacity()
     app = FastAPIOffline(
         title="olai",
@@ -36,17 +43,17 @@ def create_app(source: Source, key: str | None = None, capacity: Capacity | None
         static_url="/swagger",
         swagger_ui_parameters={"validatorUrl": None},
         redirect_slashes=False,
-        lifespan=_following,
+        lifespan=_lifespan,
         exception_handlers=dict.fromkeys((*EXPECTED, Exception), respond),
     )
-    app.state.service = service = Service(source, capacity)
-    app.add_middleware(Door, key, capacity, service.metrics)
-    for group in (completions, questions, models):
+    app.state.server = state = ServerState(source, capacity)
+    app.add_middleware(RequestLimits, key, capacity, state.metrics)
+    for group in (completions, texts, models):
         app.include_router(group.routes, responses={code: {"model": ErrorReply} for code in ("4XX", "503")})
     app.include_router(status.routes)
     app.add_api_route("/", _playground, include_in_schema=False)
     app.mount("/playground", StaticFiles(directory=PLAYGROUND))
-    if key:  # `Door` checks the key; this only tells the readers of the schema
+    if key:  # `RequestLimits` checks the key; this only tells the readers of the schema
         schema = app.openapi()
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"key": []}]
@@ -58,10 +65,44 @@ async def _playground() -> FileResponse:
 
 
 @asynccontextmanager
-async def _following(app: FastAPI) -> AsyncIterator[None]:
-    service: Service = app.state.service
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    state: ServerState = app.state.server
     async with asyncio.TaskGroup() as group:
-        following = group.create_task(service.follower.run())
+        watching = group.create_task(state.watcher.run())
         yield
-        following.cancel()
-    service.registry.threads.shutdown(wait=False, cancel_futures=True)
+        watching.cancel()
+    state.registry.threads.shutdown(wait=False, cancel_futures=True)
+
+
+def listen(host: str, port: int, key: str | None) -> socket.socket:
+    check_exposure(host, key)
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:  # the latter for a name that cannot be encoded
+        raise OlaiError(f"Cannot listen on {host}, port {port}: {error}. Choose another --host or --port.") from None
+    # asyncio sets this only on sockets that it made. Without it, each reply waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def run(app: FastAPI, listener: socket.socket) -> None:
+    """Until a signal comes, and then until the replies that have begun are finished."""
+    with one_thread():
+        server_for(app).run([listener])
+
+
+def server_for(app: FastAPI) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        ws="none",
+        log_config=None,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    return uvicorn.Server(config)

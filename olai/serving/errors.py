@@ -26,7 +26,7 @@ class ErrorReply(BaseModel):
     error: Error
 
 
-class Refusal(Exception):
+class ApiError(Exception):
     def __init__(
         self, status: int, code: str, message: str, param: str | None = None, headers: Mapping[str, str] | None = None
     ) -> None:
@@ -48,7 +48,7 @@ class Refusal(Exception):
         return Response(self.body(), self.status, self.headers, "application/json")
 
 
-EXPECTED = (Refusal, OlaiError, ServiceDown, RequestValidationError, HTTPException)
+EXPECTED = (ApiError, OlaiError, ServiceDown, RequestValidationError, HTTPException)
 
 
 def for_http(message: str) -> str:
@@ -56,44 +56,44 @@ def for_http(message: str) -> str:
     return message.replace("--raw", "`raw`")
 
 
-def as_refusal(error: Exception) -> Refusal:
+def as_api_error(error: Exception) -> ApiError:
     match error:
-        case Refusal():
+        case ApiError():
             return error
         case UnknownVersion():
-            return Refusal(404, "model_not_found", str(error), "model")
+            return ApiError(404, "model_not_found", str(error), "model")
         case BadBundle():
-            return Refusal(422, "model_unusable", str(error), "model")
+            return ApiError(422, "model_unusable", str(error), "model")
         case OlaiError():
-            return Refusal(400, "invalid_value", str(error))
+            return ApiError(400, "invalid_value", str(error))
         case ServiceDown():
-            return Refusal(503, "registry_unavailable", str(error))
+            return ApiError(503, "registry_unavailable", str(error))
         case RequestValidationError():
-            return _invalid(min(error.errors(), key=_beside_the_point))
+            return _invalid(min(error.errors(), key=_irrelevance))
         case HTTPException():
             message = f"{error.detail}. /docs lists the routes and what they take."
-            return Refusal(error.status_code, "invalid_request", message, headers=error.headers)
-    return Refusal(500, "internal_error", "The server failed on this request. Its log has the cause.")
+            return ApiError(error.status_code, "invalid_request", message, headers=error.headers)
+    return ApiError(500, "internal_error", "The server failed on this request. Its log has the cause.")
 
 
 async def respond(_: Request, error: Exception) -> Response:
-    return as_refusal(error).response()
+    return as_api_error(error).response()
 
 
-def _beside_the_point(fault: Mapping[str, Any]) -> tuple[bool, int]:
+def _irrelevance(fault: Mapping[str, Any]) -> tuple[bool, int]:
     """A list of prompts that is too long is also, less usefully, not a string."""
     return fault["type"].endswith("_type"), -len(fault["loc"])
 
 
-def _invalid(fault: Mapping[str, Any]) -> Refusal:
+def _invalid(fault: Mapping[str, Any]) -> ApiError:
     if fault["type"] == "json_invalid":
-        return Refusal(400, "invalid_json", f"The body is not JSON: {fault['ctx']['error']} at {fault['loc'][1]}.")
+        return ApiError(400, "invalid_json", f"The body is not JSON: {fault['ctx']['error']} at {fault['loc'][1]}.")
     if len(fault["loc"]) < 2:
-        return Refusal(400, "invalid_json", 'The body must be a JSON object, such as {"model": "kural"}.')
+        return ApiError(400, "invalid_json", 'The body must be a JSON object, such as {"model": "kural"}.')
     param = str(fault["loc"][1])[:80]
     if fault["type"] == "missing":
-        return Refusal(400, "missing_required_parameter", f"{param} is required.", param)
+        return ApiError(400, "missing_required_parameter", f"{param} is required.", param)
     if fault["type"] == "extra_forbidden":
-        return Refusal(400, "unknown_parameter", f"{param} is not a parameter here. /docs lists them.", param)
+        return ApiError(400, "unknown_parameter", f"{param} is not a parameter here. /docs lists them.", param)
     problem = fault["msg"].removeprefix("Value error, ")
-    return Refusal(400, "invalid_value", f"{param} = {reprlib.repr(fault['input'])}: {problem}.", param)
+    return ApiError(400, "invalid_value", f"{param} = {reprlib.repr(fault['input'])}: {problem}.", param)

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-MOST_BODY_BYTES = 1 << 20
-MOST_CHARACTERS = 20_000  # in a request's prompts together, or in its text
-MOST_TOKENS = 4000
-MOST_SAMPLES = 128
-MOST_CANDIDATES = 50
+MAX_BODY_BYTES = 1 << 20
+MAX_CHARACTERS = 20_000  # in a request's prompts together, or in its text
+MAX_TOKENS = 4000
+MAX_SAMPLES = 128
+MAX_CANDIDATES = 50
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Capacity:
     """In progress at once."""
     versions: int = 16
     """In memory at once."""
-    room_seconds: float = 5
+    eviction_seconds: float = 5
     """How long a version waits for a place in memory while all there are in use."""
     stall_seconds: float = 30
     """How long a client may take to send its body, or to make room for the next part of a reply."""

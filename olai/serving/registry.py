@@ -1,4 +1,4 @@
-"""All that the server asks of a registry, and a way to ask it that never holds up a reply."""
+"""The server's calls to the registry, made in threads and with timeouts, so that they never hold up a reply."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ from olai.schemas.errors import BadBundle, OlaiError, UnknownVersion
 from olai.schemas.faults import ServiceDown
 from olai.schemas.versions import RegisteredModel, Version
 
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 _THREADS = 8
 _LOOKUP_SECONDS = 15
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Source:
+class RegistryCalls:
     """Four blocking calls. None writes, and none brings code: a bundle is JSON and safetensors."""
 
     list_models: Callable[[], list[RegisteredModel]]
@@ -35,22 +35,22 @@ class Source:
 class Registry:
     """Each call answers, says that the version is unknown or has no bundle, or raises `ServiceDown`."""
 
-    source: Source
+    source: RegistryCalls
     threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(_THREADS))
 
     async def models(self) -> list[RegisteredModel]:
-        return await self._ask(self.source.list_models, _LOOKUP_SECONDS)
+        return await self._call(self.source.list_models, _LOOKUP_SECONDS)
 
     async def versions(self, name: str) -> list[Version]:
-        return await self._ask(lambda: self.source.list_versions(name), _LOOKUP_SECONDS)
+        return await self._call(lambda: self.source.list_versions(name), _LOOKUP_SECONDS)
 
     async def resolve(self, model: str) -> Version:
-        return await self._ask(lambda: self.source.resolve(model), _LOOKUP_SECONDS)
+        return await self._call(lambda: self.source.resolve(model), _LOOKUP_SECONDS)
 
     async def fetch(self, version: Version) -> Path:
-        return await self._ask(lambda: self.source.fetch_bundle(version), _DOWNLOAD_SECONDS)
+        return await self._call(lambda: self.source.fetch_bundle(version), _DOWNLOAD_SECONDS)
 
-    async def _ask(self, call: Callable[[], Answer], seconds: float) -> Answer:
+    async def _call(self, call: Callable[[], Result], seconds: float) -> Result:
         try:
             async with asyncio.timeout(seconds):  # Python 3.11's `wait_for` can swallow the cancellation at shutdown
                 return await asyncio.get_running_loop().run_in_executor(self.threads, call)

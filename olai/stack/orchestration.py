@@ -5,13 +5,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from olai import environment
+from olai.home import Home
+from olai.progress import current_reporter
 from olai.schemas.corpus import public
 from olai.schemas.faults import ServiceDown
-from olai.stack import environment
-from olai.stack.home import Home
-from olai.stack.servers import PREFECT
-from olai.stack.service import Running, using
-from olai.stack.watcher import current_watcher
+from olai.stack.servers import PREFECT, RunningService, using
 
 RECORDING_SECONDS = 0.3  # the server takes events from its socket at once, and writes them a moment later
 
@@ -21,7 +20,7 @@ def prefect_api(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None
     """Flows called within the block are recorded there. `meanwhile` is for slow imports, while a server starts."""
     environment.set_defaults(environment.PRIVATE)
     with ExitStack() as stack:
-        current_watcher().doing("Starting")
+        current_reporter().update("Starting")
         is_given = environment.shared_prefect_url() or _is_within_a_flow()
         server = None if is_given else stack.enter_context(using(PREFECT, Home.open()))
         meanwhile()
@@ -39,7 +38,7 @@ def _is_within_a_flow() -> bool:
 
 
 @contextmanager
-def _connected(server: Running | None) -> Iterator[None]:
+def _connected(server: RunningService | None) -> Iterator[None]:
     import httpx
     from prefect import get_client
     from prefect.settings import temporary_settings

@@ -1,14 +1,149 @@
-"""The local services, and the addresses of their pages."""
+"""The local servers: starting one or joining the one that is running, and the addresses of their pages."""
 
+import json
 import os
+import socket
+import subprocess
 import sys
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Thread
 from urllib.parse import urlsplit
 
-from olai.stack.environment import PRIVATE, shared_mlflow_uri, shared_prefect_url
-from olai.stack.home import Home
-from olai.stack.service import HOST, Launch, Service, find
+import psutil
+
+from olai import leases
+from olai.environment import PRIVATE, shared_mlflow_uri, shared_prefect_url
+from olai.home import Home
+from olai.schemas.faults import ServiceDown
+from olai.stack.supervisor import GRACE_SECONDS, POLL_SECONDS, StateFolder, is_alive
+
+HOST = "127.0.0.1"
+START_SECONDS = 180
+MAX_LOG_BYTES = 10_000_000
 
 MLFLOW_PORT, PREFECT_PORT, MODELS_PORT = 5000, 4200, 8000
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: list[str]
+    environment: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    health_path: str | None
+    """None for a service that listens on no port."""
+    launch: Callable[[Home, int], Launch]
+
+
+@dataclass(frozen=True)
+class RunningService:
+    service: Service
+    home: Home
+    port: int
+
+    @property
+    def url(self) -> str:
+        return f"http://{HOST}:{self.port}"
+
+    def wait_until_ready(self) -> None:
+        folder, deadline = _state_folder(self.service, self.home), time.monotonic() + START_SECONDS
+        while not self.is_healthy():
+            if folder.failure_file.exists() or not folder.is_supervised or time.monotonic() > deadline:
+                log = log_file(self.service, self.home)
+                last_line = (log.read_text("utf-8", "replace").strip() or "no output").splitlines()[-1]
+                raise ServiceDown(f"The local {self.service.name} server did not start ({last_line}). See {log}.")
+            time.sleep(POLL_SECONDS)
+
+    def is_healthy(self) -> bool:
+        if self.service.health_path is None:
+            return True
+        from olai import http  # late, so that a service is started before anything slow is imported
+
+        url = self.url + self.service.health_path  # plain HTTP on loopback, so no proxy and no certificates
+        with suppress(*http.REQUEST_ERRORS), http.request("GET", url, trust_env=False, verify=False) as reply:
+            return reply.status_code == 200
+        return False
+
+
+def find(service: Service, home: Home) -> RunningService | None:
+    folder = _state_folder(service, home)
+    return RunningService(service, home, int(folder.port_file.read_text())) if folder.is_supervised else None
+
+
+@contextmanager
+def using(service: Service, home: Home, port: int = 0) -> Iterator[RunningService]:
+    """Returns at once, so that the caller can work while the service starts. The last to leave waits for its end.
+
+    `port` is only preferred: a service that is running keeps its own, and a taken port gives way to a free one.
+    """
+    folder, user = _state_folder(service, home), uuid.uuid4().hex
+    with ExitStack() as stack:
+        stack.callback(_leave, folder, user)
+        with folder.startup_lock:
+            stack.enter_context(leases.lease(folder.users, user))
+            running = find(service, home) or _start(service, home, free_port(port))
+        yield running
+
+
+def log_file(service: Service, home: Home) -> Path:
+    return home.logs / f"{service.name}.log"
+
+
+def free_port(preferred: int = 0) -> int:
+    try:
+        with socket.create_server((HOST, preferred)) as probe:
+            return int(probe.getsockname()[1])
+    except OSError:
+        if not preferred:
+            raise
+        return free_port()
+
+
+def _state_folder(service: Service, home: Home) -> StateFolder:
+    (path := home.locks / service.name).mkdir(exist_ok=True)
+    return StateFolder(path)
+
+
+def _start(service: Service, home: Home, port: int) -> RunningService:
+    folder, launch, log = _state_folder(service, home), service.launch(home, port), log_file(service, home)
+    for user in leases.expired(folder.users):
+        leases.remove(folder.users, user)
+    folder.failure_file.unlink(missing_ok=True)
+    folder.port_file.write_text(str(port))
+    if log.exists() and log.stat().st_size > MAX_LOG_BYTES:
+        log.replace(log.with_suffix(".old.log"))
+    with log.open("ab") as output:
+        supervisor = subprocess.Popen(
+            [sys.executable, "-m", "olai.stack.supervisor", str(folder.path), json.dumps(launch.command)],
+            env={**launch.environment, "OLAI_HOME": str(home.path)},
+            cwd=folder.path,  # away from the user's own tasks.py, .env and prefect.toml
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=os.name == "posix",  # it must outlast Ctrl-C, to record the interruption
+        )
+    folder.pid_file.write_text(str(supervisor.pid))
+    Thread(target=supervisor.wait, daemon=True).start()  # or a long-lived caller would collect zombies
+    while not folder.is_supervised and supervisor.poll() is None:
+        time.sleep(POLL_SECONDS / 4)
+    return RunningService(service, home, port)
+
+
+def _leave(folder: StateFolder, user: str) -> None:
+    leases.remove(folder.users, user)
+    deadline = time.monotonic() + 2 * GRACE_SECONDS
+    with suppress(psutil.Error, OSError, ValueError):
+        supervisor = psutil.Process(int(folder.pid_file.read_text()))
+        while is_alive(supervisor) and not leases.held(folder.users) and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS / 4)
 
 
 def _environment_without(prefix: str) -> dict[str, str]:

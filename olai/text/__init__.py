@@ -1,1 +1,1 @@
-"""Tokenizers, and the rules of a form."""
+"""Text itself: its normal form, tokenizers, and the lexical grammar of Java."""

@@ -1,146 +1,77 @@
-"""Java as a form: one whole method that parses."""
+"""The lexical grammar of Java, for the reader, the tokenizer and the form alike."""
 
-import textwrap
-from collections.abc import Iterable
-from functools import cache
-from typing import TYPE_CHECKING, NamedTuple, Self
+import re
+from collections.abc import Iterator
 
-from olai.schemas.errors import BadRequest
-from olai.text.form import Description, Lexicon, Part, Room
-from olai.text.grammar import Stacks
-from olai.text.java_layout import INDENT, lay_out, lexemes, without_comments
-from olai.text.java_syntax import GRAMMAR, KEYWORDS, after_lexeme, completions
+import regex
 
-if TYPE_CHECKING:
-    from tree_sitter import Parser, Query
+# The lexical grammar (JLS 3.7 and 3.10) of every token that can hold a slash or a quote. Each alternative
+# starts with a literal, which lets the engine skip the code in between, and none backtracks.
+COMMENT_OR_LITERAL = re.compile(
+    r"""(
+      //[^\n]*+
+    | /\*[^*]*+(?:\*(?!/)[^*]*+)*+(?:\*/)?
+    | \"\"\"(?:[^"\\]++|\\.|"(?!""))*+(?:\"\"\")?
+    | "(?:[^"\\\n]++|\\u+005[cC](?:\\u+[0-9a-fA-F]{4}|.)|\\.)*+"?
+    | '(?:[^'\\\n]++|\\u+005[cC](?:\\u+[0-9a-fA-F]{4}|.)|\\.)*+'?
+    )""",
+    re.VERBOSE | re.DOTALL,
+)
 
-# Networks train on whole files, so they first read the end of a method, unseen: what follows is most often another.
-# It is short because a mixture's cache repeats whatever it has read.
-OPENING = f"{INDENT * 2}return result;\n{INDENT}}}\n"
-# Past this share of its length, a token that brings the method no nearer its end costs more and more nats.
-_LEISURE = 0.25
-_HASTE_COST = 40.0
-_FEWEST_LEXEMES = 25  # a shorter method is seldom more than a getter
+KEYWORDS = frozenset(
+    regex.findall(
+        r"\S+",
+        """_ abstract assert boolean break byte case catch char class const continue default do double else enum
+        extends final finally float for goto if implements import instanceof int interface long native new package
+        private protected public return short static strictfp super switch synchronized this throw throws transient try
+        void volatile while yield""",
+    )
+)
+OPERATORS = regex.findall(
+    r"\S+",
+    """>>>= <<= >>= >>> ... -> :: ++ -- && || << >> += -= *= /= %= &= |= ^= != == <= >=
+    ( ) { } [ ] ; , . @ = > < ! ~ ? : + - * / & | ^ %""",
+)
+_DIGITS = r"[0-9](?:[0-9_]*[0-9])?"
+_HEX = r"[0-9a-fA-F](?:[0-9a-fA-F_]*[0-9a-fA-F])?"
+_EXPONENT = r"[-+]?[0-9]{1,4}"
+_ESCAPE = r"""\\(?:[btnfrs"'\\]|[0-3][0-7]{2}|[0-7]{1,2}|u+[0-9a-fA-F]{4})"""
+LEXEME = regex.compile(
+    rf"""(?P<name>[\p{{L}}_$][\p{{L}}\p{{M}}\p{{Nd}}_$]*)
+    |(?P<string>"(?>[^"\\\n\r]|{_ESCAPE})*")
+    |(?P<literal>'(?:[^'\\\n\r\U00010000-\U0010ffff]|{_ESCAPE})'
+        |0[xX](?:{_HEX}\.?|(?:{_HEX})?\.{_HEX})[pP]{_EXPONENT}[fFdD]?
+        |(?:{_DIGITS}\.(?:{_DIGITS})?|\.{_DIGITS})(?:[eE]{_EXPONENT})?[fFdD]?
+        |{_DIGITS}(?:[eE]{_EXPONENT}[fFdD]?|[fFdD]))
+    |(?P<integer>(?:0[xX]{_HEX}|0[bB][01](?:[01_]*[01])?|0(?:[0-7_]*[0-7])?|[1-9](?:[0-9_]*[0-9])?)[lL]?)
+    |{"|".join(map(regex.escape, OPERATORS))}""",
+    regex.VERBOSE,
+)
 
-
-class Method(NamedTuple):
-    """The start of a method."""
-
-    room: Room = Room()
-    stacks: Stacks = GRAMMAR.start
-    lexeme: str = ""  # still growing, and not yet in the stacks
-    tokens: int = 0
-    cost: float = 0.0
-
-    @property
-    def done(self) -> bool:
-        return () in self.stacks
-
-    def after(self, piece: str) -> Self | None:
-        if not (mask := self.through(piece)) or not (piece or self.done):
-            return None
-        # A keyword could grow into a name, but a token that is one was meant as one.
-        if not self.room.by_character and mask.lexeme in KEYWORDS and not after_lexeme(mask.stacks, mask.lexeme):
-            return None
-        haste = _HASTE_COST * (self.tokens / self.room.tokens - _LEISURE)
-        dawdles = haste > 0 and mask.distance() >= self.distance()
-        return mask._replace(tokens=self.tokens + 1, cost=self.cost + haste * dawdles)
-
-    def distance(self) -> float:
-        """The fewest lexemes that would finish the method. One that is begun counts as a half."""
-        if not self.lexeme:
-            return GRAMMAR.distance(self.stacks)
-        finished = (GRAMMAR.distance(after_lexeme(self.stacks, whole)) + 0.5 for whole in completions(self.lexeme))
-        return min(GRAMMAR.distance(after_lexeme(self.stacks, self.lexeme)), *finished)
-
-    def through(self, text: str) -> Self | None:
-        stacks, lexeme = self.stacks, self.lexeme
-        for character in text:
-            if lexeme and not completions(lexeme + character):
-                stacks, lexeme = after_lexeme(stacks, lexeme), ""
-            if lexeme or character not in " \t\n":
-                lexeme += character
-            if not stacks:
-                return None
-        if lexeme == "}":
-            stacks, lexeme = after_lexeme(stacks, lexeme), ""
-        viable = any(after_lexeme(stacks, whole) for whole in completions(lexeme)) if lexeme else stacks
-        return type(self)(self.room, stacks, lexeme) if viable else None
+_LEXEME_OR_STRAY = regex.compile(rf"{LEXEME.pattern}|[^\ \t\n\f]", regex.VERBOSE)
 
 
-class Java:
-    closing = f"\n{INDENT}}}"
-    tolerance = 3.0  # code that was meant as something else goes on as nonsense
-
-    def __init__(self, lexicon: Lexicon) -> None:
-        """The grammar is all that it needs."""
-
-    def mask(self, prompt: str, room: Room) -> Method:
-        if mask := Method(room).through(without_comments(prompt)):
-            return mask
-        raise BadRequest(
-            f"No Java method starts with this prompt. {self.check(prompt)} "
-            "Give the start of a method, such as `public static int`, or use --raw to continue any text."
-        )
-
-    def check(self, text: str) -> str | None:
-        return _first_fault(text)[1]
-
-    def describe(self, text: str) -> Description:
-        faulty, fault = _first_fault(text)
-        lines = enumerate(text.rstrip().split("\n"), 1)
-        parts = [Part(number, line, fault=fault if number == faulty else None) for number, line in lines]
-        return Description(parts, [fault] if fault else [], {})
-
-    def is_slight(self, text: str) -> bool:
-        return sum(1 for _ in lexemes(text)) < _FEWEST_LEXEMES
-
-    def context(self, prompt: str) -> str:
-        return OPENING + INDENT + without_comments(prompt).lstrip().replace("\n", f"\n{INDENT}")
-
-    def lay_out(self, prompt: str, completion: str) -> str:
-        return lay_out(prompt, completion)
-
-    def trim(self, text: str) -> str:
-        depth = 0
-        for found in lexemes(text):
-            depth += (found[0] in "({") - (found[0] in ")}")
-            if depth <= 0 and found[0] in ";}":
-                return text[: found.end()].replace(f"\n{INDENT}", "\n")
-        return text
-
-    def examples(self, document: str) -> list[str]:
-        from tree_sitter import QueryCursor
-
-        parser, query = _method_finder()
-        source = document.encode(errors="replace")
-        nodes = QueryCursor(query).captures(parser.parse(source).root_node).get("method", [])
-        spans = sorted((node.start_byte, node.end_byte, node.start_point[1]) for node in nodes)
-        return [textwrap.dedent(" " * column + source[start:end].decode()).lstrip() for start, end, column in spans]
-
-    def passages(self, document: str) -> list[str]:
-        return [without_comments(method) if "/" in method else method for method in self.examples(document)]
-
-    def learn(self, documents: Iterable[str]) -> Lexicon:
-        return {}
+def is_unclosed(token: str) -> bool:
+    """Whether a match of `COMMENT_OR_LITERAL` lacks its closing delimiter."""
+    if token[0] == "/":
+        return token[1] == "*" and not token.endswith("*/", 2)
+    quote = '"""' if token.startswith('"""') else token[0]
+    return not token.endswith(quote, len(quote))
 
 
-def _first_fault(text: str) -> tuple[int, str | None]:
-    """Its line, and what it is."""
-    stacks = GRAMMAR.start
-    for found in lexemes(text + "\n"):
-        if not (stacks := after_lexeme(stacks, found[0])):
-            line = text.count("\n", 0, found.start()) + 1
-            return line, f"Line {line}: `{found[0]:.40}` cannot stand there in a method."
-    line = text.rstrip().count("\n") + 1
-    return (0, None) if () in stacks else (line, f"Line {line}: the method is not finished.")
+def without_comments(code: str, keep_positions: bool = False) -> str:
+    """A space for each comment, or for each of its characters. One that the code ends inside stays."""
+
+    def blank(found: re.Match[str]) -> str:
+        token = found[0]
+        if token[0] != "/" or is_unclosed(token) or (token[1] == "/" and found.end() == len(code)):
+            return token
+        return " " * (len(token) if keep_positions else 1)
+
+    return COMMENT_OR_LITERAL.sub(blank, code) if "/" in code else code
 
 
-@cache
-def _method_finder() -> tuple["Parser", "Query"]:
-    """Only training and evaluation look for methods in files, so a bundle samples without tree-sitter."""
-    import tree_sitter_java
-    from tree_sitter import Language, Parser, Query
-
-    language = Language(tree_sitter_java.language())
-    return Parser(language), Query(language, "(method_declaration body: (block)) @method")
+def lexemes(code: str) -> Iterator[regex.Match[str]]:
+    """All but comments and white space. A character that starts no lexeme comes by itself."""
+    found: Iterator[regex.Match[str]] = _LEXEME_OR_STRAY.finditer(without_comments(code, keep_positions=True))
+    return found

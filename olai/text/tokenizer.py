@@ -1,12 +1,16 @@
-"""Lossless tokenizers. A kind is only a way to cut text into chunks; one vocabulary then spells any chunk."""
+"""Lossless tokenizers, and learning their vocabularies. A kind cuts text into chunks, which pieces then spell."""
 
-from collections.abc import Iterator, Sequence
+import string
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 
 import numpy as np
 import regex
 from numpy.typing import NDArray
+
+from olai.text.java import OPERATORS
 
 Ids = NDArray[np.int32]
 
@@ -15,8 +19,8 @@ BYTE = 1  # to a network, every fallback byte is this one symbol; a scorer adds 
 
 _LETTER = r"[\p{L}\p{M}\p{N}_\u200c\u200d]"
 _LAYOUT = r"\n[ \t]*"  # a line break with its indent
-_JAVA_OPERATOR = r">>>=|<<=|>>=|>>>|\.\.\.|->|::|\+\+|--|&&|\|\||<<|>>|[-+*/%&|^!=<>]="
-_JAVA_NUMBER = r"\d[\w.]*(?:(?<=[eEpP])[-+]\w+)?"
+_JAVA_OPERATOR = "|".join(regex.escape(operator) for operator in OPERATORS if len(operator) > 1)
+_JAVA_NUMBER = r"\d[\w.]*(?:(?<=[eEpP])[-+]\w+)?"  # looser than the language, and stored vocabularies depend on it
 
 # A chunk takes the space before it, so that layout costs few tokens. Each pattern ends by matching anything.
 CHUNKS = {
@@ -26,7 +30,13 @@ CHUNKS = {
     "java": regex.compile(rf"(?s){_LAYOUT}| ?(?:{_JAVA_NUMBER}|(?:{_LETTER}|\$)+|{_JAVA_OPERATOR}|[^\s])|."),
     "bpe": regex.compile(rf"(?s){_LAYOUT}| ?{_LETTER}+| ?[^\s\p{{L}}\p{{M}}\p{{N}}_]+\p{{M}}*|."),
 }
+BY_LETTER = ("letters", "characters")  # the kinds whose tokens are single characters
 GRAPHEME = regex.compile(r"\X")  # a letter with its signs
+
+DEFAULT_SIZE = 4000
+_RESERVED = ("", "")  # BOUNDARY and BYTE
+_MAX_PIECE = 40
+_STAND_INS = 0x20000  # where the code points that stand for graphemes start
 
 
 class Tokenizer:
@@ -75,3 +85,54 @@ class Tokenizer:
 def utf8(text: str) -> bytes:
     """Encodes any `str`, even the lone surrogates that an undecodable command line turns into."""
     return text.encode(errors="surrogatepass")
+
+
+def learn_tokenizer(
+    texts: Iterable[str], kind: str, size: int = DEFAULT_SIZE, parent: Tokenizer | None = None
+) -> Tokenizer:
+    """A parent's tokens keep their ids, and new ones follow them, up to twice the size."""
+    if kind == "letters":
+        return Tokenizer("letters", " " + string.ascii_lowercase)
+    chunks: Counter[str] = Counter()
+    for text in texts:
+        chunks.update(CHUNKS[kind].findall(text))
+    free = size - len(_RESERVED)
+    pieces = _merges(chunks, free) if kind == "bpe" else _commonest(chunks, free)
+    if parent is None:
+        return Tokenizer(kind, [*_RESERVED, *pieces])
+    known = set(parent.pieces)
+    new = [piece for piece in pieces if piece not in known]
+    return Tokenizer(kind, [*parent.pieces, *new[: max(2 * size - len(parent), 0)]])
+
+
+def _commonest(chunks: Counter[str], size: int) -> list[str]:
+    """Characters first, since they spell the rest. A quarter of those seen once are left to teach the fallback."""
+    characters: Counter[str] = Counter()
+    for chunk, count in chunks.items():
+        for character in chunk:
+            characters[character] += count
+    alphabet = [character for character, count in characters.most_common() if count > 1 or ord(character) % 4]
+    repeated = [chunk for chunk, count in chunks.most_common() if count > 1 and len(chunk) <= _MAX_PIECE]
+    return list(dict.fromkeys(alphabet + repeated))[:size]
+
+
+def _merges(chunks: Counter[str], size: int) -> list[str]:
+    """BPE over graphemes. The library merges code points, so each grapheme is lent one and stays whole."""
+    import tokenizers  # only to learn: encoding never needs it
+
+    stand_ins: dict[str, str] = {}
+
+    def substituted() -> Iterator[str]:
+        for chunk, count in chunks.items():
+            word = "".join(stand_ins.setdefault(g, chr(_STAND_INS + len(stand_ins))) for g in GRAPHEME.findall(chunk))
+            yield f"{word} " * count
+
+    learner = tokenizers.Tokenizer(tokenizers.models.BPE())
+    learner.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    trainer = tokenizers.trainers.BpeTrainer(
+        vocab_size=size, min_frequency=2, limit_alphabet=size, max_token_length=_MAX_PIECE, show_progress=False
+    )
+    learner.train_from_iterator(list(substituted()), trainer)
+    graphemes = {ord(stand_in): grapheme for grapheme, stand_in in stand_ins.items()}
+    vocabulary = learner.get_vocab()
+    return [piece.translate(graphemes) for piece in sorted(vocabulary, key=vocabulary.__getitem__)]

@@ -1,19 +1,55 @@
-"""Batches as a function of the step, so that a resumed run reads what an unbroken one would."""
+"""The training text as a memory-mapped file of symbols, and batches cut from it.
+
+A batch is a function of the step, so that a resumed run reads what an unbroken one would.
+"""
 
 import itertools
 import math
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from olai.evaluation.accuracy import is_example
 from olai.inference.stream import Floats, Positions, windows
 from olai.schemas.variant import Variant
-from olai.text.tokenizer import BOUNDARY, Ids
-from olai.text.words import is_example
-from olai.training.tokens import TokenFile
+from olai.text.tokenizer import BOUNDARY, Ids, Tokenizer
 
 _UNLABELLED_SHARE = 0.5  # of documents shown without their label, so that a labelled network also works with none
+
+
+@dataclass(frozen=True)
+class TokenFile:
+    stream: Ids  # each document after a boundary, and one more at the end
+    starts: Positions  # of each document's boundary, and of the last one
+    labels: Ids  # of each document
+    counts: NDArray[np.int64]  # of each symbol
+
+    @classmethod
+    def write(cls, documents: Iterable[tuple[str, int]], tokenizer: Tokenizer, folder: Path) -> Self:
+        """The file has no name, so it goes with the process however that ends."""
+        boundary = np.int32(BOUNDARY).tobytes()
+        sizes, labels = [0], []
+        with tempfile.TemporaryFile(dir=folder) as file:
+            for text, label in documents:
+                symbols = tokenizer.symbols(tokenizer.encode(text))
+                file.write(boundary + symbols.tobytes())
+                sizes.append(1 + len(symbols))
+                labels.append(label)
+            file.write(boundary)
+            file.flush()
+            stream = np.asarray(np.memmap(file, np.int32, "r"))
+        parts = np.array_split(stream, 1 + len(stream) // 2**20)
+        counts = np.sum([np.bincount(part, minlength=len(tokenizer)) for part in parts], axis=0)
+        return cls(stream, np.cumsum(sizes), np.array(labels, np.int32), counts)
+
+    def __len__(self) -> int:
+        return len(self.stream) - 1
 
 
 class Batch(NamedTuple):
@@ -74,7 +110,10 @@ class Windows:
         first, leap = self._shuffled(number)
         picks = (first + leap * (step * size + np.arange(size))) % self._count
         ends = picks * self._training.stride if self._chosen is None else self._chosen[picks]
-        inputs, targets = windows(stream, ends, self._network).T, stream[ends + 1][None]
+        inputs, targets = (
+            windows(stream, ends, self._network.window or 1, self._network.padding).T,
+            stream[ends + 1][None],
+        )
         counted = _counted(targets, self._ends)
         if self._network.structure != "many-to-one":  # padding is no target
             targets, counted = np.vstack([inputs[1:], targets]), np.vstack([inputs[1:] != BOUNDARY, counted])

@@ -1,7 +1,7 @@
-"""All that a run needs to go on, in one file that is replaced whole."""
+"""The state of a training: the checkpoint that resumes it, and the progress that it reports. Needs no TensorFlow."""
 
-import os
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -10,11 +10,29 @@ from safetensors.numpy import save
 
 from olai.inference.stream import Weights
 from olai.schemas.frozen import Frozen
-from olai.schemas.progress import CHECKPOINT_FILE
 from olai.schemas.variant import Variant
+from olai.storage import publishing
+
+CHECKPOINT_FILE = "checkpoint.safetensors"  # in a training's folder; its caller may carry it to another machine
 
 
-class Standing(Frozen):
+@dataclass(frozen=True)
+class TrainingProgress:
+    """Sent a few times a second. `validation` and `samples` are filled when a checkpoint has just been written."""
+
+    step: int
+    steps: int
+    seconds: float
+    metrics: dict[str, float]  # train_loss, learning_rate
+    validation: dict[str, float] = field(default_factory=dict)  # validation_bits_per_byte, …
+    samples: tuple[str, ...] = ()
+
+
+# May raise to stop the training, which the same call later resumes from its last checkpoint.
+OnTrainingProgress = Callable[[TrainingProgress], None]
+
+
+class TrainingState(Frozen):
     settings: Variant
     step: int = 0
     seconds: float = 0
@@ -22,13 +40,13 @@ class Standing(Frozen):
     best_step: int = 0
     best_loss: float | None = None
     stale_validations: int = 0
-    setbacks: int = 0
-    """Times that the loss was not finite. Each has cut the rate."""
+    restarts: int = 0
+    """After divergence. Each has cut the learning rate."""
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    standing: Standing
+    state: TrainingState
     snapshot: Weights
     best: Weights
 
@@ -36,12 +54,8 @@ class Checkpoint:
         arrays = {
             f"{group}/{name}": values for group in ("snapshot", "best") for name, values in getattr(self, group).items()
         }
-        partial = folder / f"{CHECKPOINT_FILE}.partial"
-        with partial.open("wb") as file:
-            file.write(save(arrays, {"standing": self.standing.model_dump_json()}))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(folder / CHECKPOINT_FILE)
+        with publishing(folder / CHECKPOINT_FILE) as draft:
+            draft.write_bytes(save(arrays, {"state": self.state.model_dump_json()}))
 
     @classmethod
     def find(cls, folder: Path) -> Self | None:
@@ -52,6 +66,6 @@ class Checkpoint:
                 for key in file.keys():  # noqa: SIM118 (not a dict)
                     group, name = key.split("/", 1)
                     groups[group][name] = file.get_tensor(key)
-                return cls(Standing.model_validate_json(file.metadata()["standing"]), **groups)
-        except (FileNotFoundError, SafetensorError, ValueError):
+                return cls(TrainingState.model_validate_json(file.metadata()["state"]), **groups)
+        except (FileNotFoundError, KeyError, SafetensorError, ValueError):
             return None

@@ -1,13 +1,14 @@
 """The training step, all of it compiled by XLA, and the state that it changes.
 
-An LSTM's products are too small for threads to share well. So the batch is cut in two, each half's gradient is one
-compiled call that keeps a core to itself, and a third call applies their sum. The number of halves does not follow the
-machine, so neither do the weights.
+A recurrent layer's products are too small for threads to share well. So the batch is cut in two, each half's gradient
+is one compiled call that keeps a core to itself, and a third call applies their sum. The number of halves does not
+depend on the machine, so neither do the weights.
 """
 
 import numpy as np
 import tensorflow as tf
 
+from olai.inference.cells import cell_class
 from olai.inference.stream import Weights
 from olai.schemas.variant import Variant
 from olai.training.batches import Batch
@@ -17,11 +18,12 @@ from olai.training.optimizer import Optimizer
 
 class Engine:
     def __init__(self, weights: Weights, variant: Variant) -> None:
-        self._network, self._training = variant.network, variant.training
+        self._network, self._training = variant.network.architecture(), variant.training
         self._parts = 1 if self._training.batch_size % 2 else 2
         self._weights = {name: tf.Variable(values) for name, values in weights.items()}
         self._optimizer = Optimizer(self._weights, variant)
-        self._state = tf.Variable(tf.zeros([self._network.layers, 2, self._training.batch_size, self._network.units]))
+        layers, states = self._network.layers, len(cell_class(self._network.cell).states)
+        self._state = tf.Variable(tf.zeros([layers, states, self._training.batch_size, self._network.units]))
         self._variables = self._weights | self._optimizer.moments | {"state": self._state}
         self._step = tf.function(self._trace, autograph=False)
 

@@ -8,27 +8,29 @@ import numpy as np
 from keras import layers
 
 from olai.inference.bundle import Bundle
-from olai.inference.lstm import output_kernel
+from olai.inference.layers import output_kernel
 from olai.inference.stream import Floats, Weights
+from olai.training.cells import trainable_cell
 
 
 def save_keras(bundle: Bundle, file: Path) -> None:
     """Symbols, (batch, time), give logits, (batch, time, symbols); a window gives those of its last position only."""
     weights, shape = bundle.weights, bundle.manifest.settings.network
-    inputs, flow, first_kernel = _inputs(weights, shape.window)
+    inputs, tensor, first_kernel = _inputs(weights, shape.window)
     for n in range(shape.layers):
         kernel, recurrent = weights[f"layer{n}.kernel"] if n else first_kernel, weights[f"layer{n}.recurrent"]
         every_step = not shape.window or n + 1 < shape.layers
         # Its first values are replaced at once, and the default ones take seconds to make for a wide layer.
-        lstm = layers.LSTM(len(recurrent), return_sequences=every_step, recurrent_initializer="zeros", name=f"lstm{n}")
-        flow = _through(lstm, flow, kernel, recurrent, weights[f"layer{n}.bias"])
+        options = {"return_sequences": every_step, "recurrent_initializer": "zeros", "name": f"{shape.cell}{n}"}
+        layer, values = trainable_cell(shape.cell).keras_layer(kernel, recurrent, weights[f"layer{n}.bias"], **options)
+        tensor = _apply_layer(layer, tensor, *values)
     output = layers.Dense(len(weights["output.bias"]), name="logits")
-    logits = _through(output, flow, output_kernel(weights), weights["output.bias"])
+    logits = _apply_layer(output, tensor, output_kernel(weights), weights["output.bias"])
     keras.Model(inputs if len(inputs) > 1 else inputs[0], logits, name="olai").save(file)
 
 
 def _inputs(weights: Weights, window: int | None) -> tuple[list[Any], Any, Floats]:
-    """The model's inputs, what the first LSTM reads of them, and its kernel."""
+    """The model's inputs, what the first recurrent layer reads of them, and its kernel."""
     symbols = keras.Input((window,), dtype="int32", name="symbols")
     kernel = weights["layer0.kernel"]
     vectors, kernel = (weights["embedding"], kernel) if "embedding" in weights else _factored(kernel)
@@ -49,10 +51,10 @@ def _factored(table: Floats) -> tuple[Floats, Floats]:
 
 
 def _look_up(vectors: Floats, numbers: Any) -> Any:
-    return _through(layers.Embedding(*vectors.shape, name=f"{numbers.name}_vectors"), numbers, vectors)
+    return _apply_layer(layers.Embedding(*vectors.shape, name=f"{numbers.name}_vectors"), numbers, vectors)
 
 
-def _through(layer: Any, flow: Any, *weights: Floats) -> Any:
-    result = layer(flow)
+def _apply_layer(layer: Any, tensor: Any, *weights: Floats) -> Any:
+    result = layer(tensor)
     layer.set_weights(weights)
     return result

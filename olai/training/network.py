@@ -2,10 +2,10 @@
 
 import tensorflow as tf
 
-from olai.schemas.variant import Network
+from olai.schemas.bundle import Architecture
 from olai.text.tokenizer import BOUNDARY
 from olai.training.batches import Batch
-from olai.training.lstm import flat, lstm
+from olai.training.cells import flat, trainable_cell
 
 Tensors = dict[str, tf.Tensor]
 
@@ -27,16 +27,16 @@ class Dropout:
 
 
 def forward(
-    weights: Tensors, shape: Network, batch: Batch, state: tf.Tensor, dropout: Dropout
+    weights: Tensors, shape: Architecture, batch: Batch, state: tf.Tensor, dropout: Dropout
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Logits for the batch's targets, flattened, and the next state. A state is (layers, 2, batch, units)."""
+    """Logits for the batch's targets, flattened, and the next state. A state is (layers, states, batch, units)."""
     keep = tf.cast(tf.not_equal(batch.inputs, BOUNDARY) | (shape.window is not None), tf.float32)[..., None]
     inputs = _first_inputs(weights, batch, dropout)
-    states = []
+    cell, states = trainable_cell(shape.cell), []
     for layer in range(shape.layers):
         recurrent = dropout(weights[f"layer{layer}.recurrent"])
-        outputs, cell = lstm(inputs, recurrent, state[layer, 0], state[layer, 1], keep)
-        states.append([outputs[-1], cell])
+        outputs, last_states = cell.run(inputs, recurrent, tf.unstack(state[layer]), keep)
+        states.append(last_states)
         outputs = dropout(outputs[-batch.targets.shape[0] :] if layer + 1 == shape.layers else outputs)
         if layer + 1 < shape.layers:
             inputs = _project(outputs, weights[f"layer{layer + 1}.kernel"]) + weights[f"layer{layer + 1}.bias"]

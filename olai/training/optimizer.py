@@ -39,9 +39,9 @@ class Optimizer:
         square = self._average("square", name, gradient**2, _SQUARES) / (1 - _SQUARES**count)
         return mean / (1 - _MOMENTUM**count) / (tf.sqrt(square) + 1e-8) * (1 if table else _DENSE_RATE)
 
-    def _average(self, moment: str, name: str, value: tf.Tensor, memory: float) -> tf.Tensor:
+    def _average(self, moment: str, name: str, value: tf.Tensor, decay: float) -> tf.Tensor:
         average = self.moments[f"{moment}/{name}"]
-        return average.assign(memory * average + (1 - memory) * value)
+        return average.assign(decay * average + (1 - decay) * value)
 
 
 def _orthogonalised(matrix: tf.Tensor) -> tf.Tensor:

@@ -1,54 +1,59 @@
-"""Training one variant into a bundle."""
+"""Training one variant into a network."""
 
 from pathlib import Path
 
 from filelock import FileLock
 
 from olai.corpus.dataset import Dataset
-from olai.evaluation.bundling import BUNDLE_FOLDER, write_trained
 from olai.inference.bundle import Bundle
-from olai.schemas.bundle import BundleManifest, TrainingRecord
-from olai.schemas.progress import CHECKPOINT_FILE, Report
+from olai.packaging import write_network
+from olai.schemas.bundle import BundleManifest, StoredRecipe, StoredVariant, TrainingRecord
 from olai.schemas.recipe import Recipe
-from olai.training.checkpoint import Standing
-from olai.training.lesson import Lesson
-from olai.training.loop import Loop
-from olai.training.validation import Validator
+from olai.training.checkpoint import CHECKPOINT_FILE, OnTrainingProgress, TrainingState
+from olai.training.inputs import TrainingInputs
+from olai.training.loop import Loop, Validator
+
+NETWORK_FOLDER = "network"
 
 
 def train(
-    recipe: Recipe, variant: str, dataset: Dataset, folder: Path, report: Report, parent: Bundle | None = None
+    recipe: Recipe,
+    variant: str,
+    dataset: Dataset,
+    folder: Path,
+    parent: Bundle | None = None,
+    report: OnTrainingProgress = lambda progress: None,
 ) -> Bundle:
-    """Publishes `folder/bundle`. Called again with the same folder, it resumes, or returns what it has finished."""
+    """A bundle of the network alone, in `folder`. Called again, it resumes, or returns what it has finished."""
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "training.lock"):
-        if not (folder / BUNDLE_FOLDER).exists():
-            lesson = Lesson.prepare(recipe, variant, dataset, folder, parent)
-            last = Loop(lesson, Validator(recipe, lesson, dataset), folder, report).run()
+        if not (path := folder / NETWORK_FOLDER).exists():
+            inputs = TrainingInputs.prepare(recipe, variant, dataset, folder, parent)
+            last = Loop(inputs, Validator(recipe, inputs, dataset), folder, report).run()
             manifest = BundleManifest(
-                recipe=recipe,
+                recipe=StoredRecipe(name=recipe.name, objective=recipe.objective),
                 variant=variant,
-                settings=last.standing.settings,
+                settings=StoredVariant.model_validate(last.state.settings.model_dump()),
                 datasets=(*(parent.manifest.datasets if parent else ()), dataset.manifest.name),
                 running=dataset.manifest.running,
                 separator=dataset.manifest.separator,
-                labels=lesson.labels,
-                parameters=sum(values.size for values in last.best.values()),
-                training=_record(last.standing, lesson, dataset),
+                labels=inputs.labels,
+                parameters=inputs.size.parameters,
+                training=_record(last.state, inputs, dataset),
             )
-            write_trained(folder, manifest, lesson.tokenizer, last.best, dataset, parent)
+            write_network(path, manifest, inputs.tokenizer, last.best, dataset, parent)
         (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
-    return Bundle.open(folder / BUNDLE_FOLDER)
+    return Bundle.open(path)
 
 
-def _record(standing: Standing, lesson: Lesson, dataset: Dataset) -> TrainingRecord:
-    passes = standing.step / lesson.batches.steps_per_pass
+def _record(state: TrainingState, inputs: TrainingInputs, dataset: Dataset) -> TrainingRecord:
+    passes = state.step / inputs.batches.steps_per_pass
     characters = dataset.manifest.splits["train"].characters
     return TrainingRecord(
-        steps=standing.step,
-        best_step=standing.best_step,
-        seconds=standing.seconds,
-        tokens_per_second=standing.step * lesson.batches.tokens_per_step / standing.stepping_seconds,
+        steps=state.step,
+        best_step=state.best_step,
+        seconds=state.seconds,
+        tokens_per_second=state.step * inputs.batches.tokens_per_step / state.stepping_seconds,
         passes=passes,
-        coverage=min(passes, 1) * min((lesson.variant.training.characters or characters) / characters, 1),
+        coverage=min(passes, 1) * min((inputs.variant.training.characters or characters) / characters, 1),
     )

@@ -13,7 +13,7 @@ import pytest
 
 from olai.cli.output import visible
 from tests.project import Project
-from tests.stack_fixtures import processes_of, register, run_olai
+from tests.stack_fixtures import call_olai, processes_of, register, run_olai
 from tests.toys import toy_bundle
 
 IMPORTS = """
@@ -63,8 +63,8 @@ def test_a_run_needs_no_server_and_leaves_no_process_no_chatter_and_no_secret(ho
 def test_models_and_rollback_tell_the_story_of_the_champion(home, bundle):
     register(bundle, champion=True)
     register(bundle, champion=True)
-    assert run_olai("rollback", "toy", "--json")["champion"] == 1
-    listed = run_olai("models", "toy", "--json")
+    assert call_olai("rollback", "toy", "--json")["champion"] == 1
+    listed = call_olai("models", "toy", "--json")
     assert [(each["version"], each["variant"], each["aliases"]) for each in listed["versions"]] == [
         (1, "mixed", ["champion"]),
         (2, "mixed", []),
@@ -79,7 +79,7 @@ def test_any_prompt_works_in_any_locale(bundle):
 
 
 def test_complete_lists_the_likeliest_first(bundle):
-    candidates = run_olai("complete", bundle.path, "oak juni", "--json")["candidates"]
+    candidates = call_olai("complete", bundle.path, "oak juni", "--json")["candidates"]
     assert candidates[0]["text"] == "p"
     assert candidates == sorted(candidates, key=lambda each: -each["probability"])
 
@@ -87,7 +87,7 @@ def test_complete_lists_the_likeliest_first(bundle):
 def test_a_text_scores_the_same_however_it_was_saved(bundle, tmp_path):
     (file := tmp_path / "text.txt").write_bytes("oak élm\r\nfern moss\r\n".encode("utf-16"))
     expected = bundle.score("oak élm\nfern moss\n").bits_per_byte
-    assert run_olai("score", bundle.path, file, "--json")["bits_per_byte"] == pytest.approx(expected)
+    assert call_olai("score", bundle.path, file, "--json")["bits_per_byte"] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_a_text_scores_the_same_however_it_was_saved(bundle, tmp_path):
     ],
 )
 def test_a_mistake_exits_with_2_and_one_message(bundle, arguments, message):
-    (line,) = run_olai(*(bundle.path if each == "BUNDLE" else each for each in arguments), status=2).splitlines()
+    (line,) = call_olai(*(bundle.path if each == "BUNDLE" else each for each in arguments), status=2).splitlines()
     assert message in line
 
 

@@ -11,12 +11,11 @@ import pytest
 
 import olai
 from benchmarks.serving import mlflow_models_serve
-from olai.registry.catalog import resolve
-from olai.registry.files import fetch_bundle
-from olai.registry.versions import set_alias
-from olai.stack.service import using
+from olai.registry.artifacts import fetch_bundle
+from olai.registry.versions import resolve, set_alias
+from olai.stack.servers import using
 from tests.serving.servers import ENDLESS, Api, soon
-from tests.stack_fixtures import register, run_olai, start_olai, unique
+from tests.stack_fixtures import call_olai, register, run_olai, start_olai, unique
 from tests.toys import toy_bundle, toy_lines, toy_recipe
 
 LIVE_SECONDS = 5
@@ -54,13 +53,14 @@ def test_serve_takes_its_key_follows_mlflow_and_runs_no_code_of_the_registrys(ho
     assert not (tmp_path / "ran").exists()
 
 
-def test_an_export_works_without_the_registry_and_replaces_nothing(home, tmp_path):
+def test_an_export_works_without_the_registry_and_replaces_nothing(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     register(bundle := toy_bundle(tmp_path, variant="mixed"), champion=True)
-    assert "holds training text" in run_olai("export", "toy", "--no-keras", cwd=tmp_path)
+    assert "holds training text" in call_olai("export", "toy", "--no-keras")
     shutil.rmtree(home.path)
     assert olai.load(tmp_path / "toy-1").generate(n=3, seed=1) == bundle.generate(n=3, seed=1)
-    assert "exists already" in run_olai("export", tmp_path / "toy-1", tmp_path, status=2)
-    assert "not in a folder" in run_olai("export", tmp_path / "toy-1", tmp_path / "no" / "where", status=2)
+    assert "exists already" in call_olai("export", tmp_path / "toy-1", tmp_path, status=2)
+    assert "not in a folder" in call_olai("export", tmp_path / "toy-1", tmp_path / "no" / "where", status=2)
 
 
 @pytest.mark.slow

@@ -29,7 +29,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(download, "PAUSES_SECONDS", (0, 0, 0))
+    monkeypatch.setattr(download, "RETRY_DELAYS_SECONDS", (0, 0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as running:
         running.text, running.faults, running.seen = prose(), [], []
@@ -87,15 +87,16 @@ def test_a_pinned_hash_is_checked_and_spares_the_network(read, refused, server):
 
 
 def test_a_download_past_the_limit_is_refused(refused, server, monkeypatch):
-    monkeypatch.setattr(limits, "DOWNLOAD", limits.DOWNLOAD._replace(most=1000))
+    monkeypatch.setattr(limits, "DOWNLOAD", limits.DOWNLOAD._replace(maximum=1000))
     assert "limit of 1,000 bytes" in refused("text", server.url)
 
 
-def test_secrets_are_sent_but_never_stored_or_shown(read, refused, server, home):
+def test_secrets_are_sent_but_never_stored_or_shown(read, refused, server, home, caplog):
+    caplog.set_level("DEBUG")
     url = server.url.replace("//", "//me:hush@") + "?token=hush"
     read("text", url)
     assert server.seen == [(200, "/my%20book.txt?token=hush", "Basic bWU6aHVzaA==")]
     assert not any(b"hush" in bytes(file) + file.read_bytes() for file in home.rglob("*") if file.is_file())
     server.faults = [403]
     assert "hush" not in refused("text", url) + Text(kind="text", sources=[url]).model_dump_json()
-    assert "hush" not in refused("text", url.replace("http", "ftp"))
+    assert "hush" not in refused("text", url.replace("http", "ftp")) + caplog.text

@@ -4,7 +4,7 @@ import unicodedata
 
 import pytest
 
-from olai.corpus import members
+from olai.corpus import archives
 from tests.corpus.samples import as_csv, as_json, as_zip, couplets, names, poems, prose
 
 POEMS = poems()
@@ -54,7 +54,7 @@ def test_commas_in_a_single_column_are_text(read, save):
 
 @pytest.mark.parametrize("block_bytes", [1021, 4096])
 def test_blocks_may_end_anywhere(read, save, monkeypatch, block_bytes):
-    monkeypatch.setattr(members, "_BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(archives, "_BLOCK_BYTES", block_bytes)
     text = "a" * (block_bytes - 1) + "\n".join(couplets(900))
     assert read("text", save("a.txt", text.replace("\n", "\r\n")), layout="running").text == text
 

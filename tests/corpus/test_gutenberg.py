@@ -1,6 +1,6 @@
 import pytest
 
-from olai.corpus.words import words_of
+from olai.corpus.readers.gutenberg import words_of
 from tests.corpus.samples import prose
 
 WORK = f"A TITLE\n\nProduced by the Royal Players, long ago.\n\n{prose()}"
@@ -18,7 +18,7 @@ WRAPPINGS = {
     "a credit after the title": HEADER + START + WORK.replace("\n\n", "\n\nThis etext was typed by A.\n\n", 1) + END,
     "small print": HEADER + SMALL_PRINT + WORK + "\x1a",
     "small print at the end": HEADER + START + WORK + SIGN_OFF + SMALL_PRINT,
-    "both markers": HEADER + SMALL_PRINT + "Author: A\n\n" + START + WORK + SIGN_OFF,
+    "both markers": HEADER + SMALL_PRINT + "SamplingModel: A\n\n" + START + WORK + SIGN_OFF,
     "notices that touch the work": HEADER + SMALL_PRINT + WORK.replace("né.\n", "né.\n" + NOTICE, 5),
     "an editor's note": f"{HEADER}{START}{WORK}\n* CONTENT NOTE (1) *\n\nA remark.\n\n* END CONTENT NOTE *{END}",
     "spaces at line ends": (HEADER + START + WORK + END).replace("\n", " \r\n"),

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow.parquet as pq
 import pytest
 
-from olai.corpus import text, writing
 from olai.corpus.dataset import Dataset
+from olai.corpus.readers import text
 from olai.schemas.dataset import DOCUMENTS
 from tests.corpus.samples import prose
 
@@ -84,7 +84,7 @@ def test_a_full_disk_leaves_nothing(read, book, home, monkeypatch):
         shutil.copy(book, folder)
         raise OSError(errno.ENOSPC, "write")
 
-    monkeypatch.setattr(writing, "write", fill)
+    monkeypatch.setattr("olai.corpus.ingest.write_documents", fill)
     with pytest.raises(OSError, match="No space left on device"):
         read("text", book)
     assert folders(home) == []
@@ -93,7 +93,7 @@ def test_a_full_disk_leaves_nothing(read, book, home, monkeypatch):
 def test_what_a_killed_run_left_is_cleared_by_runs_that_race(read, book, home):
     command = [sys.executable, "-c", SCRIPT, book, home]
     assert subprocess.run([*command, "kill"], check=False).returncode == -signal.SIGKILL
-    assert folders(home) == [".partial"]
+    assert [name[:8] for name in folders(home)] == [".partial"]
     with ThreadPoolExecutor(4) as pool:
         processes = [pool.submit(subprocess.check_output, command, text=True) for _ in range(2)]
         threads = [pool.submit(read, "text", book) for _ in range(2)]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from olai.corpus import packaged
-from olai.corpus.java import clean
+from olai.corpus.readers.java import clean
 from olai.schemas.corpus import Java
 from tests.corpus.samples import as_zip, java_files
 

@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from olai.corpus import packaged
-from olai.corpus.kinds import kind_of
+from olai.corpus.detection import kind_of
 
 KURALS = [
     "kural_line_fields.json",

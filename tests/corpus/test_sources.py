@@ -88,6 +88,6 @@ def test_a_zip_that_is_read_out_of_order_is_not_taken_for_one(read, save):
 @pytest.mark.parametrize("limit", ["UNPACKED", "MEMBERS", "DOCUMENT"])
 @pytest.mark.parametrize("pack", [as_zip, as_tar])
 def test_past_a_limit_the_refusal_names_it(refused, save, monkeypatch, limit, pack):
-    low = getattr(limits, limit)._replace(most=2 if limit == "MEMBERS" else 30_000 if limit == "UNPACKED" else 1000)
+    low = getattr(limits, limit)._replace(maximum=2 if limit == "MEMBERS" else 30_000 if limit == "UNPACKED" else 1000)
     monkeypatch.setattr(limits, limit, low)
-    assert f"limit of {low.most:,} {low.of}" in refused("text", save("a", pack(FILES)))
+    assert f"limit of {low.maximum:,} {low.of}" in refused("text", save("a", pack(FILES)))

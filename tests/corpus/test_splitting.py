@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from olai.corpus.decoding import lines_of
 from olai.corpus.passages import passages
-from olai.corpus.reading import Entry, Notes
+from olai.corpus.reading import RawDocument, ReadLog
 from olai.corpus.splitting import assign
 from olai.schemas.corpus import Poems, Text
 from tests.corpus.samples import paragraphs, poems
@@ -15,8 +15,8 @@ SEEDS = st.integers(0, 10**6)
 
 
 def splits(texts, corpus=None, running=False):
-    entries = (Entry(text, "a") for text in texts)
-    rows = assign(entries, corpus or Poems(kind="poems"), Notes(running=running), "a")
+    entries = (RawDocument(text, "a") for text in texts)
+    rows = assign(entries, corpus or Poems(kind="poems"), ReadLog(running=running), "a")
     return {entry.text: entry.split for _, entry in rows}
 
 

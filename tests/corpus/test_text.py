@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from olai.corpus.kinds import kind_of
+from olai.corpus.detection import kind_of
 from tests.corpus.samples import as_json, as_zip, couplets, java_files, names, poems, prose, words
 
 RNG = random.Random(0)
@@ -82,7 +82,7 @@ def test_long_rows_are_running_text(read, save):
         ("poems.json", as_json(poems()), "poems"),
         ("download", as_json(poems()), "poems"),
         ("kural.txt", "\n\n".join(couplets()), "poems"),
-        ("sources.jar", as_zip({**java_files(), **{f"doc/{n}.md": "Notes." for n in range(20)}}), "java"),
+        ("sources.jar", as_zip({**java_files(), **{f"doc/{n}.md": "ReadLog." for n in range(20)}}), "java"),
         ("empty.txt", "", "text"),
     ],
     ids=lambda value: value[:12] if isinstance(value, str) else "bytes",

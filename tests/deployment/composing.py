@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pytest
 
-from olai.stack.service import free_port
+from olai.stack.servers import free_port
 from tests.stack_fixtures import eventually
 
 PROJECT = Path(__file__).parents[2]

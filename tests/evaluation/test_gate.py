@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from olai.corpus.ingest import ingest
-from olai.evaluation.drift import drift
-from olai.evaluation.gate import compare, fair_texts, judge
+from olai.evaluation.gate import Verdict, compare, fair_texts, judge
+from olai.evaluation.scores import drift
+from olai.schemas.recipe import Gate
 from tests.toys import toy_bundle, toy_lines, toy_recipe
 
 WORDS = [f"{first}{vowel}{last}" for first in "bdgklmnprst" for vowel in "aeiou" for last in ("n", "sh", "rt", "ll")]
@@ -19,7 +20,7 @@ def toys(tmp_path_factory):
 
 def test_a_better_candidate_passes(toys):
     poor, good, dataset = toys
-    verdict = judge(good, poor, dataset, {})
+    verdict = judge(Gate(), good, poor, dataset, {})
     assert verdict.passed
     assert verdict.figures["gain"] > verdict.figures["least_gain"] > 0
 
@@ -27,7 +28,7 @@ def test_a_better_candidate_passes(toys):
 def test_a_worse_candidate_and_a_copy_are_refused(toys):
     poor, good, dataset = toys
     for candidate in (poor, good):
-        verdict = judge(candidate, good, dataset, {})
+        verdict = judge(Gate(), candidate, good, dataset, {})
         assert not verdict.passed
         assert "no better" in verdict.reason
 
@@ -53,18 +54,20 @@ def test_training_on_the_held_out_text_gains_nothing(toys, tmp_path, edit):
     _, good, dataset = toys
     held_out = [document.text for document in dataset.documents("test")]
     cheat = toy_bundle(tmp_path, toy_recipe(tmp_path, [*LINES, *map(EDITS[edit], held_out)]), "mixed")
-    trained_on = {document.text for document in ingest(cheat.manifest.recipe.corpus, tmp_path).documents("train")}
+    trained_on = {document.text for document in ingest(cheat.recipe.corpus, tmp_path).documents("train")}
     leaked = {text for text in held_out if EDITS[edit](text) in trained_on}
     assert len(leaked) > len(held_out) / 2
     assert not leaked & set(fair_texts(dataset, cheat, good))
-    assert not judge(cheat, good, dataset, {}).passed
+    assert not judge(Gate(), cheat, good, dataset, {}).passed
 
 
 def test_with_no_fair_text_it_refuses_and_says_so_even_for_an_ancestor(toys, tmp_path):
     poor, _, dataset = toys
     everything = toy_recipe(tmp_path, [f"{line} {n}" for line in LINES for n in range(5)], name="all")
     ancestor = toy_bundle(tmp_path / "old", everything)
-    verdict = judge(toy_bundle(tmp_path, toy_recipe(tmp_path, LINES), "mixed", parent=ancestor), poor, dataset, {})
+    verdict = judge(
+        Gate(), toy_bundle(tmp_path, toy_recipe(tmp_path, LINES), "mixed", parent=ancestor), poor, dataset, {}
+    )
     assert not verdict.passed
     assert "no fair text" in verdict.reason
 
@@ -78,11 +81,17 @@ def test_with_no_fair_text_it_refuses_and_says_so_even_for_an_ancestor(toys, tmp
         ({"copied": 0.0}, False, "does not measure"),
     ],
 )
-def test_limits_hold_even_with_no_champion(tmp_path, metrics, passed, words):
-    recipe = toy_recipe(tmp_path, gate={"limits": {"copies": {"max": 0.1}}})
-    verdict = judge(toy_bundle(tmp_path, recipe), None, ingest(recipe.corpus, tmp_path), metrics)
+def test_limits_hold_even_with_no_champion(toys, metrics, passed, words):
+    candidate, _, dataset = toys
+    verdict = judge(Gate(limits={"copies": {"max": 0.1}}), candidate, None, dataset, metrics)
     assert verdict.passed == passed
     assert words in verdict.reason
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_candidate_that_fails_the_smoke_test_is_refused(toys, tmp_path):
+    broken = toy_bundle(tmp_path, scale=float("inf"))
+    assert judge(Gate(), broken, None, toys[2], {}) == Verdict(passed=False, reason="Its weights are not finite.")
 
 
 def test_drift_shows_that_new_text_is_unlike_the_old(toys, tmp_path):

@@ -5,10 +5,9 @@ import pytest
 
 from olai.corpus.ingest import ingest
 from olai.evaluation import accuracy
-from olai.evaluation.baseline import baseline
-from olai.evaluation.mixing import fit
-from olai.evaluation.scores import evaluate, loss
-from olai.inference.mixture import Opinions, shares
+from olai.evaluation.scores import baseline, held_out_scores, loss
+from olai.inference.predictors.mixture import ComponentOutputs, component_weights
+from olai.packaging import fit_gate
 from olai.schemas.errors import BadRecipe
 from tests.toys import toy_bundle, toy_recipe
 
@@ -28,23 +27,23 @@ def test_accuracy_counts_the_examples_and_a_tie_is_no_hit(tmp_path):
     recipe = toy_recipe(tmp_path, variants=letters, objective="accuracy")
     bundle, dataset = toy_bundle(tmp_path, recipe, scale=0), ingest(recipe.corpus, tmp_path)
     assert accuracy.ranks(bundle.scorer, ["house of cards"]).tolist() == [26] * 6
-    assert loss(evaluate(bundle, dataset), "accuracy") == 1
+    assert loss(held_out_scores(bundle, dataset), "accuracy") == 1
     assert baseline(recipe, dataset)["baseline_accuracy"] == 1
 
 
 def test_a_mix_with_a_useless_network_does_about_as_well_as_the_baseline(tmp_path):
     recipe = toy_recipe(tmp_path)
     dataset = ingest(recipe.corpus, tmp_path)
-    alone, mixed = (evaluate(toy_bundle(tmp_path, recipe, name), dataset) for name in ("tuned", "mixed"))
+    alone, mixed = (held_out_scores(toy_bundle(tmp_path, recipe, name), dataset) for name in ("tuned", "mixed"))
     assert mixed["test_bits_per_byte"] == pytest.approx(baseline(recipe, dataset)["baseline_bits_per_byte"], rel=0.05)
     assert loss(mixed, "bits_per_byte") < loss(alone, "bits_per_byte") / 3
 
 
-def test_each_partner_is_trusted_where_it_is_right():
+def test_each_component_is_weighted_where_it_is_right():
     sure = np.tile(np.array([0, 1], np.float32), 500)
-    signs = np.column_stack([np.ones_like(sure), sure, np.zeros_like(sure), np.zeros_like(sure)])
-    trust = fit(Opinions(np.column_stack([0.1 + 0.8 * sure, 0.9 - 0.8 * sure]), signs))
-    assert shares(signs[:2], trust)[:, 0] == pytest.approx([0, 1], abs=0.05)
+    features = np.column_stack([np.ones_like(sure), sure, np.zeros_like(sure), np.zeros_like(sure)])
+    gate_weights = fit_gate(ComponentOutputs(np.column_stack([0.1 + 0.8 * sure, 0.9 - 0.8 * sure]), features))
+    assert component_weights(features[:2], gate_weights)[:, 0] == pytest.approx([0, 1], abs=0.05)
 
 
 def test_accuracy_of_a_text_with_no_english_words_is_refused(tmp_path):

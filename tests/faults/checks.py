@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import olai
-from olai.registry.ledger import read_history
+from olai.registry.champions import read_history
 from tests.stack_fixtures import run_olai
 
-TRAINING = ("olai.tasks.curves:Recorder._checkpointed", "after")
+TRAINING = ("olai.tasks.training:CurveRecorder._checkpointed", "after")
 
 
 def stalled_run(project, target, moment):
@@ -19,7 +19,7 @@ def stalled_run(project, target, moment):
 @contextmanager
 def stalled(target, moment, *arguments):
     """A command, held at a call. Closing its stdin lets it go on."""
-    command = [sys.executable, "-m", "tests.faults.saboteur", target, moment, *arguments, "--json"]
+    command = [sys.executable, "-m", "tests.faults.stalling", target, moment, *arguments, "--json"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, cwd=Path(__file__).parents[2], text=True, **pipes) as process:
         try:
@@ -36,7 +36,7 @@ def assert_every_version_loads(project):
 
 
 def assert_finished(project):
-    """The weakling has lost its crown, once, to one of exactly two new versions."""
+    """The weak champion has been replaced, once, by one of exactly two new versions."""
     assert_every_version_loads(project)
     assert [version.variant for version in project.versions()] == ["tuned", "tuned", "mixed"]
     assert [move.action for move in read_history(project.name).moves] == ["promoted"] * 2

@@ -10,7 +10,7 @@ from tests.stack_fixtures import eventually, processes_of, run_olai, start_olai
 pytestmark = pytest.mark.slow
 
 MOMENTS = {
-    "ingestion": ("olai.corpus.writing:write", "after"),
+    "ingestion": ("olai.corpus.dataset:write_documents", "after"),
     "training": TRAINING,
     "storing the model": ("mlflow:MlflowClient.log_artifacts", "after"),
     "registration": ("mlflow:MlflowClient.create_model_version", "after"),
@@ -21,7 +21,7 @@ MOMENTS = {
 
 @pytest.mark.parametrize("moment", MOMENTS)
 def test_after_sigkill_the_next_run_finishes_the_work(project, home, prefect, webhook, moment):
-    project.crown_a_weakling(home)
+    project.add_weak_champion(home)
     project.add_text()
     with stalled_run(project, *MOMENTS[moment]) as process:
         process.kill()

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
+from olai.home import Home
 from olai.stack import servers
-from olai.stack.home import Home
-from olai.stack.service import using
+from olai.stack.servers import using
 from tests.faults.checks import TRAINING, assert_finished, assert_next_run_finishes, stalled_run
 from tests.stack_fixtures import run_olai
 
@@ -18,7 +18,7 @@ OUTAGE_SECONDS = 30
 
 
 def test_a_run_outlasts_mlflow_being_away(project, home, prefect, mlflow_server):
-    project.crown_a_weakling(home)
+    project.add_weak_champion(home)
     with stalled_run(project, *TRAINING) as process:
         with mlflow_server.away():
             process.stdin.close()
@@ -29,7 +29,7 @@ def test_a_run_outlasts_mlflow_being_away(project, home, prefect, mlflow_server)
 
 
 def test_a_run_outlasts_prefect_being_away(project, home, tmp_path, monkeypatch):
-    project.crown_a_weakling(home)
+    project.add_weak_champion(home)
     (elsewhere := Home(tmp_path / "prefect")).path.mkdir()
     first = using(servers.PREFECT, elsewhere)
     (server := first.__enter__()).wait_until_ready()
@@ -64,7 +64,7 @@ rm -r saved && cp -a "$OLAI_HOME" saved && umount "$OLAI_HOME" && cp -a saved/. 
 def test_a_full_disk_fails_with_a_message_and_loses_nothing(project, home, prefect, room_kilobytes):
     if sys.platform != "linux" or subprocess.run(["unshare", "-rm", "true"]).returncode:
         pytest.skip("no mount namespace for a small disk")
-    project.crown_a_weakling(home)
+    project.add_weak_champion(home)
     script = ON_A_SMALL_DISK.format(
         olai=f"{shlex.quote(sys.executable)} -m olai", name=project.name, room_kilobytes=room_kilobytes
     )

@@ -5,8 +5,8 @@ import json
 import pytest
 
 import olai
-from olai.registry.files import share_dataset
-from olai.registry.ledger import read_history
+from olai.registry.artifacts import share_dataset
+from olai.registry.champions import read_history
 from tests.faults.checks import stalled
 from tests.stack_fixtures import register, run_olai
 from tests.toys import toy_bundle
@@ -24,7 +24,7 @@ pytestmark = pytest.mark.slow
 def test_a_promotion_that_stalls_is_overtaken_cleanly(
     project, home, prefect, mlflow_server, monkeypatch, call, force, story
 ):
-    project.crown_a_weakling(home)
+    project.add_weak_champion(home)
     better = toy_bundle(home.path, olai.load_recipe(project.recipe), "mixed")
     slow, quick = register(better), register(better)
     share_dataset(home.datasets / quick.dataset)

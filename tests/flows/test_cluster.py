@@ -9,11 +9,11 @@ import pytest
 import olai
 from olai.recipes.writing import recipe_toml
 from olai.registry import runs
-from olai.registry.catalog import list_versions
-from olai.registry.experiments import experiment_id, find_runs
+from olai.registry.runs import experiment_id, find_runs
+from olai.registry.versions import list_versions
 from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown
-from olai.stack.service import free_port
+from olai.stack.servers import free_port
 from tests.stack_fixtures import eventually, run_olai, start_olai, unique
 from tests.toys import toy_recipe
 
@@ -116,14 +116,14 @@ def test_variants_train_side_by_side_and_the_run_outlives_a_worker(workers, pref
 
 
 def test_a_cluster_that_cannot_do_the_work_is_refused(mlflow_server, prefect, tmp_path, monkeypatch):
-    from olai.flows.cluster import OnCluster
+    from olai.stack.cluster import ClusterRunner
 
     def refusal(address, kind=OlaiError, **options):
-        with OnCluster(address=address, client_kwargs=options) as runner, pytest.raises(kind) as raised:
+        with ClusterRunner(address=address, client_kwargs=options) as runner, pytest.raises(kind) as raised:
             runner.client  # noqa: B018
         return str(raised.value)
 
-    monkeypatch.setattr("olai.flows.cluster.WAIT_SECONDS", 1)
+    monkeypatch.setattr("olai.stack.cluster.WAIT_SECONDS", 1)
     with scheduler(tmp_path / "scheduler") as address:
         wait_for(address, workers=0)
         assert "No worker joined" in refusal(address, ServiceDown)
@@ -137,14 +137,14 @@ def test_a_cluster_that_cannot_do_the_work_is_refused(mlflow_server, prefect, tm
 
 
 def test_a_lost_scheduler_ends_the_wait_with_a_message(mlflow_server, prefect, tmp_path):
-    from olai.flows.cluster import OnCluster
+    from olai.stack.cluster import ClusterRunner
     from olai.tasks.step import step
 
     with ExitStack() as stack:
         with scheduler(tmp_path / "scheduler") as address:
             stack.enter_context(worker(tmp_path / "worker", address, MLFLOW_TRACKING_URI=mlflow_server.url))
             wait_for(address, workers=1)
-            runner = stack.enter_context(OnCluster(address=address, client_kwargs={"timeout": 3}))
+            runner = stack.enter_context(ClusterRunner(address=address, client_kwargs={"timeout": 3}))
             future = runner.submit(step("sleep")(lambda: time.sleep(600)), {})
         with pytest.raises(ServiceDown, match="scheduler was lost"):
             future.result(timeout=60)

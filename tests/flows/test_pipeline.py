@@ -1,27 +1,28 @@
 import pytest
+from mlflow import MlflowClient
 from prefect import flow
 from prefect.client.schemas.filters import FlowRunFilter, LogFilter
 
 import olai
-from olai.evaluation import mixing
-from olai.registry import runs, versions
+from olai import packaging
+from olai.progress import Reporter, reporting_to
+from olai.registry import artifacts, registration, runs
 from olai.schemas.errors import BadSource, TrainingFailed
 from olai.schemas.faults import ServiceDown
-from olai.stack.watcher import Watcher, watched_by
-from olai.tasks import reports
+from olai.tasks import parent_run
 from olai.tasks.variants import register
 from tests.stack_fixtures import eventually, start_olai
 
 
-class Interrupter(Watcher):
+class Interrupter(Reporter):
     """Presses Ctrl-C once the first checkpoint has been recorded."""
 
-    def doing(self, activity, done=0, total=None, detail=""):
+    def update(self, activity, done=0, total=None, detail=""):
         if detail:
             raise KeyboardInterrupt
 
 
-def test_a_run_records_its_variants_and_the_next_one_skips_them(project, prefect, home):
+def test_a_run_records_its_variants_and_the_next_one_skips_them(project, prefect, home, monkeypatch):
     outcome = olai.run(project.recipe)
 
     tuned, mixed = outcome.variants
@@ -38,7 +39,7 @@ def test_a_run_records_its_variants_and_the_next_one_skips_them(project, prefect
     assert not list(home.work.iterdir())
     (flow_run,) = project.flow_runs(prefect)
     its = FlowRunFilter.model_validate({"id": {"any_": [flow_run.id]}})
-    wanted = {"ingest", "train tuned", "mix mixed", "register mixed", "gate", "report"}
+    wanted = {"ingest", "train tuned", "package tuned", "mix mixed", "register mixed", "gate", "report"}
     eventually(lambda: wanted <= {task.name for task in prefect.read_task_runs(flow_run_filter=its)})
     assert any(parent.info.run_id in artifact.data for artifact in prefect.read_artifacts(flow_run_filter=its))
 
@@ -52,9 +53,25 @@ def test_a_run_records_its_variants_and_the_next_one_skips_them(project, prefect
     assert [version.variant for version in project.versions()] == ["tuned", "mixed", "mixed"]
     assert (copy.decision.promoted, copy.champion) == (False, outcome.champion)
 
+    monkeypatch.delattr("olai.training.trainer.train")
+    (cooler,) = olai.run(project.recipe, variants="tuned", settings={"sampling.temperature": 0.3}).variants
+    assert (cooler.version, cooler.metrics["test_bits_per_byte"]) == (4, tuned.metrics["test_bits_per_byte"])
+    assert olai.load(f"{project.name}/4").bundle.manifest.recipe.sampling.temperature == 0.3
+    assert runs.read_tags(cooler.run_id)["network"] == f"{project.name}/1"
+
+
+def test_a_run_uploads_each_bundle_once_and_fetches_none(project, mlflow_server, monkeypatch):
+    uploads, upload = [], MlflowClient.log_artifacts
+    monkeypatch.setattr(MlflowClient, "log_artifacts", lambda *given: uploads.append(given[-1]) or upload(*given))
+    fetches, fetch = [], artifacts._download
+    monkeypatch.setattr(artifacts, "_download", lambda *given: fetches.append(given[1]) or fetch(*given))
+    outcome = olai.run(project.recipe)
+    assert (outcome.failures, olai.load(project.name).version) == ({}, outcome.champion)
+    assert (uploads.count("model"), fetches) == (2, ["checkpoint"])  # it only looked for one, before training
+
 
 def test_an_interrupted_run_resumes_into_the_same_mlflow_runs(project, prefect):
-    with pytest.raises(KeyboardInterrupt), watched_by(Interrupter()):
+    with pytest.raises(KeyboardInterrupt), reporting_to(Interrupter()):
         olai.run(project.recipe, variants="tuned")
     before = project.runs()
     assert [run.info.status for run in before] == ["KILLED"] * 2
@@ -75,16 +92,16 @@ def test_a_failed_variant_loses_no_other_and_a_passing_fault_is_retried(project,
         calls.append("mix")
         raise TrainingFailed("No usable weights.")
 
-    def lose_the_reply(*arguments, real=versions.register):
+    def lose_the_reply(*arguments, real=registration.register):
         calls.append("register")
         version = real(*arguments)
         if calls.count("register") == 1:
             raise ServiceDown("MLflow went away.")
         return version
 
-    monkeypatch.setattr(reports, "page", None)  # nor does a report that fails
-    monkeypatch.setattr(mixing, "mix", fail_to_mix)
-    monkeypatch.setattr(versions, "register", lose_the_reply)
+    monkeypatch.setattr(parent_run, "page", None)  # nor does a report that fails
+    monkeypatch.setattr(packaging, "count_ngram", fail_to_mix)
+    monkeypatch.setattr(registration, "register", lose_the_reply)
     monkeypatch.setattr(register, "retry_delay_seconds", [0])
     outcome = olai.run(project.recipe)
 
@@ -104,7 +121,7 @@ def test_a_run_within_a_users_flow_is_its_subflow(project, prefect, monkeypatch)
 
 
 def test_a_warm_start_names_its_parent_and_counts_as_finished_once_it_is_champion(project, home):
-    project.crown_a_weakling(home)
+    project.add_weak_champion(home)
     settings = {"training.warm_start": project.name}
     outcome = olai.run(project.recipe, variants="tuned", settings=settings)
     assert (outcome.variants[0].parent, outcome.champion) == (f"{project.name}/1", 2)

@@ -5,12 +5,12 @@ import pytest
 from prefect.client.schemas.filters import ArtifactFilter
 
 import olai
-from olai.registry import ledger, runs
-from olai.registry.catalog import get_model, resolve
+from olai.registry import champions, runs
+from olai.registry.versions import get_model, resolve
 from olai.schemas.errors import BadBundle
 from olai.schemas.outcome import VariantOutcome
 from olai.tasks import promotion
-from olai.tasks.notices import slug
+from olai.tasks.artifacts import slug
 from tests.stack_fixtures import register
 from tests.toys import toy_bundle
 
@@ -18,7 +18,7 @@ from tests.toys import toy_bundle
 @pytest.fixture
 def model(project, home):
     """A model whose version 1, the champion, is poor; 2 is far better; and 3 is a copy of 2."""
-    project.crown_a_weakling(home)
+    project.add_weak_champion(home)
     better = toy_bundle(home.path, olai.load_recipe(project.recipe), "mixed")
     return [register(better), register(better)][0].name
 
@@ -45,7 +45,7 @@ def test_only_a_better_version_is_promoted_and_each_verdict_is_recorded(model, p
 def test_force_overrides_the_gate_on_the_record(model):
     olai.promote(f"{model}/2")
     assert olai.promote(f"{model}/1", force=True).champion == 1
-    move = ledger.read_history(model).moves[-1]
+    move = champions.read_history(model).moves[-1]
     assert (move.action, resolve(model).tags["gate"]) == ("forced", "forced")
     assert move.reason.startswith("Forced, against the gate")
 
@@ -82,9 +82,23 @@ def test_under_manual_promotion_the_winner_waits_as_challenger(project, model):
 def test_a_candidate_that_is_overtaken_is_judged_again_against_the_new_champion(model, monkeypatch):
     def read_while_another_is_promoted(run_id, real=runs.read_metrics):
         if get_model(model).champion == 1:
-            ledger.move_champion(ledger.settled_history(model), "promoted", 2, "Better than 1.")
+            champions.move_champion(champions.synced_history(model), "promoted", 2, "Better than 1.")
         return real(run_id)
 
     monkeypatch.setattr(runs, "read_metrics", read_while_another_is_promoted)
     decision = olai.promote(f"{model}/3")
     assert (decision.promoted, decision.champion, resolve(f"{model}/3").tags["gate"]) == (False, 2, "refused")
+
+
+def test_a_version_is_judged_again_only_under_other_limits_which_then_stay_with_it(project, model):
+    strict, loose = (["gate.promotion=manual", f"gate.limits.parameters.max={most}"] for most in (10, 10**6))
+    assert "above the recipe's limit of 10" in after_a_run(project, 2, strict).reason
+    assert after_a_run(project, 2, strict) is None
+    assert "above the recipe's limit of 10" in olai.promote(f"{model}/2").reason
+    assert after_a_run(project, 2, loose).challenger
+    assert olai.promote(f"{model}@challenger").promoted
+
+
+def test_without_its_recipe_a_version_is_refused(model, home):
+    next(home.artifacts.glob(f"*/{resolve(f'{model}/2').run_id}/artifacts/recipe.toml")).unlink()
+    assert "limits are not known" in olai.promote(f"{model}/2").reason

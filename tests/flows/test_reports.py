@@ -6,13 +6,14 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 
 import olai
 from olai.registry import runs, versions
-from olai.registry.descriptions import read_description, report_link
-from olai.registry.files import artifact_uri
+from olai.registry.artifacts import artifact_uri
+from olai.registry.runs import report_link
+from olai.registry.versions import read_description
 from olai.stack import servers
-from olai.stack.service import using
-from tests.reports import Parsed, marked_up_lines
+from olai.stack.servers import using
+from tests.report.toy_reports import Parsed, marked_up_lines
 
-SECTIONS = ["standings", "why", "curves", "traits", "samples", "surprise", "cells"]
+SECTIONS = ["ranking", "why", "curves", "traits", "samples", "surprise", "cells"]
 
 
 def artifact(run_id, name):
@@ -24,7 +25,7 @@ def test_a_run_leaves_a_report_and_cards_that_follow_the_verdicts(project):
 
     report, parent = Parsed(artifact(outcome.run.run_id, "report.html")), project.runs()[0]
     assert set(SECTIONS) <= report.pieces.keys()
-    assert all(f"{each.metrics['test_bits_per_byte']:.3f}" in report.text("standings") for each in outcome.variants)
+    assert all(f"{each.metrics['test_bits_per_byte']:.3f}" in report.text("ranking") for each in outcome.variants)
     assert "marks runs of" in report.text("samples")
     assert parent.info.run_name.endswith(", promoted")
     assert report_link(parent.info.run_id) in parent.data.tags[runs.DESCRIPTION_TAG]

@@ -22,6 +22,9 @@ def test_retraining_follows_the_data_and_guards_the_champion(project, webhook):
     assert tick().skipped
     assert olai.run(project.recipe).skipped
 
+    stricter = olai.run(project.recipe, settings={"gate.confidence": 0.999})
+    assert (stricter.skipped, len(project.versions())) == (True, 4)
+
     with connect() as client:  # as `olai gc` does to those that lost
         client.delete_model_version(project.name, str(7 - second.decision.version))
     assert (tick().skipped, tick().decision) == (True, None)

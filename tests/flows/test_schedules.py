@@ -5,9 +5,10 @@ from prefect.blocks.system import Secret
 from prefect.flow_engine import run_flow
 from prefect.states import Pending, Running, Scheduled
 
-from olai.flows import schedules, worker
 from olai.flows.retraining import retrain
 from olai.schemas.errors import BadSource, OlaiError
+from olai.stack import schedules
+from olai.tasks import liveness
 from olai.tasks.secrets import reveal
 from tests.stack_fixtures import eventually
 
@@ -83,17 +84,17 @@ def test_runs_do_not_overlap_and_one_whose_worker_died_frees_its_slot(prefect, d
     stuck, following = (prefect.create_flow_run_from_deployment(deployment.id) for _ in range(2))
     assert prefect.set_flow_run_state(stuck.id, Pending()).state.is_pending()
     assert prefect.set_flow_run_state(following.id, Pending()).state.name == "AwaitingConcurrencySlot"
-    worker.close_lost_runs()
+    liveness.reap_lost_runs(retrain.name)
     assert prefect.read_flow_run(stuck.id).state.is_pending()
-    monkeypatch.setattr(worker, "LONGEST_START", timedelta(0))
-    worker.close_lost_runs()
+    monkeypatch.setattr(liveness, "MAX_START", timedelta(0))
+    liveness.reap_lost_runs(retrain.name)
     assert prefect.read_flow_run(stuck.id).state.is_crashed()
     assert prefect.set_flow_run_state(following.id, Pending()).state.is_pending()
 
 
 def test_a_run_on_another_machine_is_dead_only_once_it_has_gone_silent(prefect, deployment, monkeypatch):
     run = prefect.create_flow_run_from_deployment(deployment.id, state=Running())
-    eventually(lambda: not worker.is_silent(prefect, run))
-    monkeypatch.setattr(worker, "LONGEST_SILENCE", timedelta(0))
-    worker.close_lost_runs()
+    eventually(lambda: not liveness.is_silent(prefect, run))
+    monkeypatch.setattr(liveness, "MAX_SILENCE", timedelta(0))
+    liveness.reap_lost_runs(retrain.name)
     assert prefect.read_flow_run(run.id).state.is_crashed()

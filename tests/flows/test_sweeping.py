@@ -1,16 +1,17 @@
 import pytest
+from prefect.client.schemas.filters import TaskRunFilter
 
 import olai
 from olai.cli.sweep import _settings, _write
 from olai.corpus.dataset import Dataset
+from olai.progress import Reporter, reporting_to
 from olai.recipes.writing import recipe_toml
 from olai.registry import runs
-from olai.registry.catalog import list_versions
-from olai.registry.experiments import find_runs
+from olai.registry.runs import find_runs
+from olai.registry.versions import list_versions
 from olai.schemas.errors import TrainingFailed
-from olai.schemas.trials import Trial
-from olai.stack.watcher import Watcher, watched_by
-from tests.stack_fixtures import eventually, run_olai
+from olai.sweeps import Trial
+from tests.stack_fixtures import call_olai, eventually, run_olai
 from tests.toys import toy_recipe
 
 SLOW_LEARNER = {"steps": 40, "batch_size": 8, "unroll": 16, "validations": 4, "learning_rate": 0.002}
@@ -42,14 +43,15 @@ def test_trials_are_nested_runs_and_tasks_that_never_read_the_test_split(sweep, 
     assert outcome.best.loss == min(trial.loss for trial in outcome.trials)
     children = find_runs(outcome.run.experiment_id, {runs.PARENT_TAG: outcome.run.run_id}, "status = 'FINISHED'")
     assert {run.data.metrics["validation_bits_per_byte"] for run in children} == {t.loss for t in outcome.trials}
-    eventually(lambda: {"trial 0", "trial 1"} <= {task.name for task in prefect.read_task_runs()})
+    trials = TaskRunFilter.model_validate({"name": {"like_": "trial"}})
+    eventually(lambda: {"trial 0", "trial 1"} <= {run.name for run in prefect.read_task_runs(task_run_filter=trials)})
     assert not list_versions("toy")
     assert not list(home.work.iterdir())
 
 
 def test_a_trial_that_is_behind_is_stopped_half_way(sweep, tmp_path):
     from olai.tasks.datasets import ingest
-    from olai.tasks.trials import open_search, run_trial
+    from olai.tasks.sweeps import open_search, run_trial
 
     recipe = swept(tmp_path)
     search, _ = open_search(recipe, ingest(recipe.corpus))
@@ -71,13 +73,13 @@ def test_a_sweep_in_which_all_diverge_says_so(sweep, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_an_interrupted_sweep_goes_on_to_the_same_result(sweep, tmp_path):
-    class Interrupter(Watcher):
-        def doing(self, activity, done=0, total=None, detail=""):
+    class Interrupter(Reporter):
+        def update(self, activity, done=0, total=None, detail=""):
             if activity == "Training trial 1" and done >= 20:
                 raise KeyboardInterrupt
 
     recipe = swept(tmp_path)
-    with pytest.raises(KeyboardInterrupt), watched_by(Interrupter()):
+    with pytest.raises(KeyboardInterrupt), reporting_to(Interrupter()):
         sweep(recipe)
     resumed, unbroken = sweep(recipe), sweep(recipe.model_copy(update={"name": "unbroken"}))
     assert [(t.settings, t.curve, t.loss) for t in resumed.trials] == [
@@ -102,8 +104,8 @@ def test_the_winner_is_a_recipe_that_trains_to_the_same_loss(home, prefect, tmp_
 
 def test_a_mistake_is_refused_before_a_dataset_is_made(home, tmp_path):
     file = saved(swept(tmp_path), tmp_path)
-    assert "exists already" in run_olai("sweep", file, "--output", file, status=2)
-    assert "Did you mean network.units?" in run_olai("sweep", file, "--set", "sweep.network.unit=[8, 9]", status=2)
+    assert "exists already" in call_olai("sweep", file, "--output", file, status=2)
+    assert "Did you mean network.units?" in call_olai("sweep", file, "--set", "sweep.network.unit=[8, 9]", status=2)
     assert not list(home.datasets.iterdir())
 
 

@@ -10,9 +10,9 @@ import pytest
 import olai
 from olai.corpus.dataset import Dataset
 from olai.flows.retraining import retrain
-from olai.stack.home import Home
+from olai.home import Home
 from tests.formats.make_home import add_places
-from tests.stack_fixtures import run_olai
+from tests.stack_fixtures import call_olai, run_olai
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def expected(tmp_path, monkeypatch):
 
 def test_versions_aliases_verdicts_and_history_are_listed_as_they_were(expected):
     for name, listing in expected["models"].items():
-        assert run_olai("models", name, "--json") == listing
+        assert call_olai("models", name, "--json") == listing
     assert olai.rollback("places").champion == 1
 
 
@@ -56,6 +56,15 @@ def test_the_gate_holds_versions_to_the_limits_that_they_were_made_with(expected
     assert "above the recipe's limit of 1900" in olai.promote("places/3").reason
     assert "no better" in olai.promote("places/2").reason
     assert olai.promote("couplets@challenger").promoted
+
+
+def test_a_new_verdict_replaces_the_old_card_and_keeps_the_notes_below_it(expected, prefect):
+    olai.load("places")
+    client = mlflow.MlflowClient(*[Home.open().tracking_uri] * 2)
+    client.update_model_version("places", "2", client.get_model_version("places", "2").description + "\n\nMy note.")
+    olai.promote("places/2")
+    assert client.get_model_version("places", "2").description.count("olai rewrites this card") == 1
+    assert client.get_model_version("places", "2").description.endswith("My note.")
 
 
 def test_retraining_starts_from_the_champions_networks(expected, prefect):

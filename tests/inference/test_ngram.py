@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from olai.inference import ngram
-from olai.inference.ngram import Ngram
+from olai.inference.predictors import ngram
+from olai.inference.predictors.ngram import Ngram
 from olai.inference.stream import join
 
 SYMBOLS = 6
@@ -14,31 +14,33 @@ streams = st.lists(st.lists(st.integers(1, SYMBOLS - 1), min_size=1, max_size=20
 
 
 @given(streams, streams, st.integers(1, 6))
-def test_stepping_gives_whole_distributions_that_agree_with_sweeping(training, text, order):
+def test_stepping_gives_whole_distributions_that_agree_with_scoring_a_stream(training, text, order):
     counted = Ngram.count(training, SYMBOLS, order)
-    contexts = counted.start(1)
-    stepped, signs = zip(*(counted.step(contexts, symbol[None]) for symbol in text[:-1]), strict=True)
+    state = counted.start(np.zeros(1, np.int32))
+    stepped, features = zip(*(counted.predict(state, symbol[None]) for symbol in text[:-1]), strict=True)
     distributions = np.concatenate(stepped)
-    swept, swept_signs = counted.sweep(text)
+    scored, scored_features = counted.score_stream(text)
     assert distributions.min() > 0
     assert distributions.sum(axis=1) == pytest.approx(1, abs=1e-5)
-    assert swept == pytest.approx(distributions[np.arange(len(swept)), text[1:]], rel=1e-4)
-    assert swept_signs == pytest.approx(np.concatenate(signs))
+    assert scored == pytest.approx(distributions[np.arange(len(scored)), text[1:]], rel=1e-4)
+    assert scored_features == pytest.approx(np.concatenate(features))
 
 
 def test_a_longer_context_overrules_a_shorter_one():
     counted = Ngram.count(join([np.array([1, 2, 3] * 10 + [4, 2, 5] * 30, np.int32)]), SYMBOLS, 3)
-    assert counted.sweep(np.array([0, 1, 2, 3], np.int32))[0][-1] > 0.7
-    assert counted.sweep(np.array([0, 4, 2, 3], np.int32))[0][-1] < 0.1
+    assert counted.score_stream(np.array([0, 1, 2, 3], np.int32))[0][-1] > 0.7
+    assert counted.score_stream(np.array([0, 4, 2, 3], np.int32))[0][-1] < 0.1
 
 
 def test_no_context_reaches_into_the_document_before():
     counted = Ngram.count(join([np.array([1, 2], np.int32), np.array([3, 4], np.int32)] * 9), SYMBOLS, 5)
-    after_one, after_other = (counted.sweep(np.array([0, *end, 0, 3], np.int32))[0][-1] for end in ([1, 2], [3, 4]))
+    after_one, after_other = (
+        counted.score_stream(np.array([0, *end, 0, 3], np.int32))[0][-1] for end in ([1, 2], [3, 4])
+    )
     assert after_one == after_other
 
 
 def test_orders_stop_being_added_at_the_bound(monkeypatch):
-    monkeypatch.setattr(ngram, "MOST_NODES", 1000)
+    monkeypatch.setattr(ngram, "MAX_NODES", 1000)
     counted = Ngram.count(np.random.default_rng(0).integers(1, SYMBOLS, 50_000).astype(np.int32), SYMBOLS, 10)
     assert counted.order == 5

@@ -6,8 +6,8 @@ import string
 import pytest
 
 from olai.corpus.ingest import ingest
-from olai.inference.draft import Draft
-from olai.inference.memory import Memory
+from olai.inference.attempt import SampleAttempt
+from olai.inference.fingerprints import Fingerprints
 from tests.toys import toy_bundle, toy_lines, toy_recipe
 
 
@@ -34,7 +34,7 @@ def test_no_sample_is_a_training_document(parrot, temperature):
     assert all(sample.text not in training and sample.completion and not sample.problem for sample in samples)
 
 
-def test_a_rejected_draft_never_reaches_the_stream(parrot):
+def test_a_rejected_attempt_never_reaches_the_stream(parrot):
     bundle, _ = parrot
     batch, job = bundle.batch(), bundle.job(n=60, seed=0)
     batch.add(job)
@@ -54,11 +54,11 @@ def test_a_copy_that_cannot_be_avoided_is_withheld_and_reported(parrot):
 
 def test_the_start_of_a_stop_string_does_not_make_a_copy_new(parrot):
     bundle, training = parrot
-    text, draft = min(training), Draft(bundle.job(stop=" the the"), index=0)
+    text, attempt = min(training), SampleAttempt(bundle.job(stop=" the the"), index=0)
     for burst in (f"{text} the t", "he"):
-        draft.extend(bundle.tokenizer.encode(burst).tolist())
-        assert draft.release(None) == ""
-    assert draft.text == text and isinstance(draft.outcome(), Draft)
+        attempt.extend(bundle.tokenizer.encode(burst).tolist())
+        assert attempt.take_final_text(None) == ""
+    assert attempt.text == text and isinstance(attempt.outcome(), SampleAttempt)
 
 
 def longest_loop(text):
@@ -81,23 +81,23 @@ def test_cold_sampling_leaves_its_loops(tmp_path, variant):
     assert bundle.generate("oak", length=600, temperature=0) == [default]
 
 
-def test_memory_knows_copies_whatever_their_case_and_spacing():
+def test_fingerprints_know_copies_whatever_their_case_and_spacing():
     first, second, unseen = random_lines(3, words=30)
-    memory = Memory.of([second], Memory.of([first], passages_of=lambda text: [text[:17]]))
-    assert memory.is_copy(first.upper().replace(" ", ",\n"))
-    assert memory.is_copy(first[:17]) and memory.is_copy(second[20:120])
-    assert not any(map(memory.is_copy, [unseen, second[:17], first[:90] + second[90:], ""]))
+    fingerprints = Fingerprints.of([second], Fingerprints.of([first]).with_passages([first[:17]]))
+    assert fingerprints.is_copy(first.upper().replace(" ", ",\n"))
+    assert fingerprints.is_copy(first[:17]) and fingerprints.is_copy(second[20:120])
+    assert not any(map(fingerprints.is_copy, [unseen, second[:17], first[:90] + second[90:], ""]))
 
 
 def test_text_is_new_only_once_it_leaves_the_training_text():
     (known,) = random_lines(1, words=30)
-    memory = Memory.of([known])
-    assert not any(memory.is_new(known[:end]) for end in range(len(known) + 1))
-    assert memory.is_new(known[:40] + "0")
+    fingerprints = Fingerprints.of([known])
+    assert not any(fingerprints.is_new(known[:end]) for end in range(len(known) + 1))
+    assert fingerprints.is_new(known[:40] + "0")
 
 
-def test_memory_knows_light_edits():
+def test_fingerprints_know_light_edits():
     known, unseen = random_lines(2, words=30)
-    memory = Memory.of([known])
-    assert memory.resembles(f"{known[:60]} edited {known[66:]}")
-    assert not memory.resembles(unseen) and not memory.resembles("ab")
+    fingerprints = Fingerprints.of([known])
+    assert fingerprints.resembles(f"{known[:60]} edited {known[66:]}")
+    assert not fingerprints.resembles(unseen) and not fingerprints.resembles("ab")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from olai.inference.sampler import BURST_STEPS, MOST_ROWS
+from olai.inference.sampler import BURST_STEPS, MAX_ROWS
 from olai.schemas.errors import BadRequest
 from tests.toys import toy_bundle, toy_lines, toy_recipe
 
@@ -149,8 +149,8 @@ def test_a_long_prompt_and_a_large_n_hold_nobody_up(running):
 
 def test_more_jobs_than_rows_all_finish(bundle):
     model = bundle()
-    jobs = [model.job(n=2, length=3) for _ in range(MOST_ROWS)]
-    assert len(model.batch().run(*jobs)) == 2 * MOST_ROWS
+    jobs = [model.job(n=2, length=3) for _ in range(MAX_ROWS)]
+    assert len(model.batch().run(*jobs)) == 2 * MAX_ROWS
 
 
 def test_a_prompt_is_read_once_however_many_samples_follow(bundle, monkeypatch):

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from olai.inference import network
+from olai.inference.predictors import network
+from olai.inference.predictors.ngram import Ngram
 from olai.inference.scorer import Scorer
-from olai.inference.stream import softmax
+from olai.inference.stream import join, softmax
 from olai.schemas.errors import BadRequest
 from olai.text.tokenizer import BOUNDARY
 from tests.toys import toy_bundle, toy_lines, toy_recipe
@@ -67,5 +68,15 @@ def test_the_end_of_a_cut_costs_nothing(bundles):
 
 
 def test_an_empty_text_is_refused(bundles):
-    with pytest.raises(BadRequest, match="empty"):
-        bundles["tuned"].score("")
+    for text in ("", "\ufeff"):
+        with pytest.raises(BadRequest, match="empty"):
+            bundles["tuned"].score(text)
+
+
+def test_an_ngram_alone_is_a_predictor_like_a_mixture(bundles):
+    stream = join([bundles["mixed"].tokenizer.encode("oak pine oak")])
+    for predictor in (bundles["mixed"].predictor, Ngram.count(stream, len(bundles["mixed"].tokenizer), order=3)):
+        state = predictor.start(np.zeros(1, np.int32))
+        stepped = softmax(np.concatenate([predictor.step(state, symbol) for symbol in stream[:-1, None]]))
+        scored = predictor.probabilities(stream, np.zeros_like(stream))
+        assert scored == pytest.approx(stepped[np.arange(len(scored)), stream[1:]], rel=1e-3)

@@ -98,7 +98,7 @@ VALUES = ["", "1", "[]", "[1]", "{}", "{a=1}", "small", ".", "\0", "\ud800"]
 @given(st.lists(st.tuples(st.lists(st.sampled_from(KEYS), min_size=1, max_size=4), st.sampled_from(VALUES))))
 def test_any_settings_give_a_recipe_or_a_message(pairs):
     try:
-        assert load_recipe("kural", settings=[f"{'.'.join(keys)}={value}" for keys, value in pairs]).digest()
+        assert load_recipe("kural", settings=[f"{'.'.join(keys)}={value}" for keys, value in pairs]).variants
     except BadRecipe as refusal:
         assert str(refusal).endswith((".", "?"))
 

@@ -7,7 +7,7 @@ from alembic import command
 from mlflow.store.db.utils import _get_alembic_config
 from mlflow.store.tracking.dbmodels.initial_models import Base
 
-from olai.registry.catalog import get_model, list_models
+from olai.registry.versions import get_model, list_models
 from olai.schemas.errors import OlaiError
 
 REVISION_OF_MLFLOW_2 = "acf3f17fdcc7"

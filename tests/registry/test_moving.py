@@ -4,11 +4,11 @@ import pytest
 
 import olai
 from olai.corpus.ingest import ingest
+from olai.home import Home
 from olai.recipes.writing import recipe_toml
-from olai.registry import files, ledger, runs
-from olai.registry.catalog import list_versions
-from olai.stack.home import Home
-from olai.tasks.garbage import collect, survey
+from olai.registry import artifacts, champions, runs
+from olai.registry.gc import delete_garbage, find_garbage
+from olai.registry.versions import list_versions
 from tests.stack_fixtures import register, run_olai
 from tests.toys import toy_bundle, toy_recipe
 
@@ -27,17 +27,17 @@ def test_a_moved_home_opens_whole_wherever_it_goes(home, tmp_path, monkeypatch):
     for place in (AWKWARD, "third"):
         home = reopen(monkeypatch, home.path.rename(tmp_path / place))
         newest = register(bundle, champion=True)
-        assert all(files.fetch_bundle(version).is_relative_to(home.path) for version in list_versions("toy"))
+        assert all(artifacts.fetch_bundle(version).is_relative_to(home.path) for version in list_versions("toy"))
         assert olai.load("toy/1").score("oak elm") == bundle.score("oak elm")
         assert runs.read_table(first.run_id, "table.json") == [{"a": 1}]
-    assert ledger.roll_back("toy").version == newest.number - 1
+    assert champions.roll_back("toy").version == newest.number - 1
     assert {path.name for path in tmp_path.iterdir()} == {"toy", "third"}
 
 
 def test_a_restored_copy_leaves_the_original_alone(home, tmp_path, monkeypatch):
-    original = files.fetch_bundle(register(toy_bundle(tmp_path / "toy")))
+    original = artifacts.fetch_bundle(register(toy_bundle(tmp_path / "toy")))
     copy = reopen(monkeypatch, shutil.copytree(home.path, tmp_path / "copy"))
-    assert [garbage.name for garbage in collect(survey(0), 0)] == ["toy/1"]
+    assert [garbage.name for garbage in delete_garbage(find_garbage(0), 0)] == ["toy/1"]
     assert original.exists() and not (copy.path / original.relative_to(home.path)).exists()
 
 

@@ -11,8 +11,8 @@ from mlflow.exceptions import MlflowException
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from olai.environment import PRIVATE
 from olai.registry.pyfunc import save_model
-from olai.stack.environment import PRIVATE
 from tests.stack_fixtures import register
 
 LOAD = """
@@ -79,3 +79,11 @@ def test_a_version_holds_no_pickle_and_does_not_shadow_olai(folder):
     raw = mlflow.pyfunc.load_model(str(folder)).get_raw_model()
     assert type(raw).__module__ == f"{package.name}.inference.bundle"
     assert not Path(sys.modules["olai.inference.bundle"].__file__).is_relative_to(folder)
+
+
+def test_the_working_folders_project_files_stay_out_of_a_version(bundle, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("pyproject.toml", "uv.lock"):
+        Path(name).write_text("# private")
+    save_model(bundle, tmp_path / "model")
+    assert not {"pyproject.toml", "uv.lock"} & {file.name for file in (tmp_path / "model").iterdir()}

@@ -12,10 +12,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from olai.schemas.errors import UnknownVersion
 from olai.schemas.faults import ServiceDown
 from olai.schemas.versions import Address, RegisteredModel, Version
-from olai.serving.app import create_app
+from olai.serving.app import create_app, listen, server_for, url_of
 from olai.serving.limits import Capacity
-from olai.serving.registry import Source
-from olai.serving.server import listen, server_for, url_of
+from olai.serving.registry import RegistryCalls
 from tests.stack_fixtures import eventually
 
 QUICK = Capacity(poll_seconds=0.02)
@@ -26,7 +25,7 @@ class ToyRegistry:
     def __init__(self):
         self.folders, self.aliases, self.updated, self.calls = {}, {}, {}, Counter()
         self.fault = None
-        self.source = Source(*map(self._remote, (self._models, self._versions, self._resolve, self._fetch)))
+        self.source = RegistryCalls(*map(self._remote, (self._models, self._versions, self._resolve, self._fetch)))
 
     def add(self, name, folder, *aliases):
         number = 1 + max(self.folders.get(name, [0]))

@@ -3,8 +3,8 @@ import openai
 import pytest
 
 from olai.schemas.errors import OlaiError
-from olai.serving.access import check_exposure
-from olai.serving.server import listen
+from olai.serving.app import listen
+from olai.serving.middleware import check_exposure
 from tests.serving.conftest import official_client
 from tests.serving.servers import Api, error_of, serving
 

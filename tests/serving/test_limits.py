@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from olai.serving.limits import MOST_BODY_BYTES, MOST_CHARACTERS, MOST_SAMPLES, MOST_TOKENS
+from olai.serving.limits import MAX_BODY_BYTES, MAX_CHARACTERS, MAX_SAMPLES, MAX_TOKENS
 from tests.serving.servers import ENDLESS, error_of, serving, soon
 
 JSON = {"Content-Type": "application/json"}
@@ -25,12 +25,12 @@ def sent(api, body, missing_bytes=0):
 @pytest.mark.parametrize(
     ("body", "said"),
     [
-        ({"n": MOST_SAMPLES + 1}, "n = 129"),
-        ({"n": MOST_SAMPLES, "prompt": ["a", "b"]}, "256 samples"),
-        ({"max_tokens": MOST_TOKENS + 1}, "4000"),
-        ({"prompt": "a" * (MOST_CHARACTERS + 1)}, "20000"),
-        ({"prompt": ["a" * MOST_CHARACTERS, "b"]}, "20,001 characters"),
-        ({"prompt": ["a", "b" * (MOST_CHARACTERS + 1)]}, "20000"),
+        ({"n": MAX_SAMPLES + 1}, "n = 129"),
+        ({"n": MAX_SAMPLES, "prompt": ["a", "b"]}, "256 samples"),
+        ({"max_tokens": MAX_TOKENS + 1}, "4000"),
+        ({"prompt": "a" * (MAX_CHARACTERS + 1)}, "20000"),
+        ({"prompt": ["a" * MAX_CHARACTERS, "b"]}, "20,001 characters"),
+        ({"prompt": ["a", "b" * (MAX_CHARACTERS + 1)]}, "20000"),
         ({"prompt": [1, 2]}, "valid string"),
         ({"stop": ["a"] * 17}, "16 items"),
         ({"stop": ""}, "at least 1"),
@@ -66,12 +66,12 @@ def test_unknown_routes_and_methods_have_the_same_error_shape(api):
 
 
 def test_a_large_body_is_refused_before_it_is_sent(api):
-    with sent(api, {}, missing_bytes=MOST_BODY_BYTES) as connection:
+    with sent(api, {}, missing_bytes=MAX_BODY_BYTES) as connection:
         assert connection.recv(12) == b"HTTP/1.1 413"
 
 
 def test_a_large_body_of_no_stated_length_is_refused(api):
-    error_of(api.post("/v1/score", content=iter([b" " * MOST_BODY_BYTES, b"{}"]), headers=JSON), 413)
+    error_of(api.post("/v1/score", content=iter([b" " * MAX_BODY_BYTES, b"{}"]), headers=JSON), 413)
 
 
 def test_a_full_queue_gives_429_while_probes_still_answer(registry):
@@ -118,7 +118,7 @@ def test_memory_holds_a_fixed_number_of_versions_however_many_are_asked_for(regi
         (folder := tmp_path / str(number)).symlink_to(bundles["tuned"].path)
         registry.add("many", folder)
     models = [f"many/{number}" for number in range(1, 41)]
-    with serving(registry.source, versions=3, room_seconds=30) as api, ThreadPoolExecutor(12) as pool:
+    with serving(registry.source, versions=3, eviction_seconds=30) as api, ThreadPoolExecutor(12) as pool:
         seen = list(pool.map(lambda model: (api.writer(model), api.metric("olai_loaded_versions")), models))
         registry.go_down()
         assert api.writer("toy") == "toy/1"  # it had left memory
@@ -127,7 +127,7 @@ def test_memory_holds_a_fixed_number_of_versions_however_many_are_asked_for(regi
 
 
 def test_a_version_in_use_is_never_pushed_out(registry):
-    with serving(registry.source, versions=1, room_seconds=0.3) as api:
+    with serving(registry.source, versions=1, eviction_seconds=0.3) as api:
         with sent(api, ENDLESS):
             soon(lambda: api.metric("olai_batch_prompts_count"))
             assert error_of(api.complete(), 429)["code"] == "too_many_versions"

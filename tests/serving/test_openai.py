@@ -9,7 +9,7 @@ from openai.types import Completion, ErrorObject, Model
 from openai.types.completion_create_params import CompletionCreateParamsStreaming
 from openai.types.model_list_params import ModelListParams
 
-from olai.inference.job import Job
+from olai.inference.job import SamplingJob
 from olai.serving.routes.requests import CompletionRequest, Paging
 from tests.serving.servers import ENDLESS, error_of
 
@@ -123,10 +123,10 @@ def test_errors_become_the_clients_exceptions(client):
 
 def test_a_batch_that_fails_tells_its_clients_and_the_next_one_works(api, client, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Job, "samples", property(lambda job: 1 / 0))
+        patch.setattr(SamplingJob, "samples", property(lambda job: 1 / 0))
         assert error_of(api.complete(), 500)["type"] == "server_error"
     with monkeypatch.context() as patch:
-        patch.setattr("olai.inference.sampler.Batch.step", lambda batch: 1 / 0)
+        patch.setattr("olai.inference.sampler.SamplingBatch.step", lambda batch: 1 / 0)
         with pytest.raises(openai.APIError, match="server failed"):
             list(client.completions.create(model="toy", prompt="", stream=True))
     assert client.completions.create(model="toy", prompt="").choices

@@ -6,7 +6,7 @@ import time
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from olai.inference.sampler import Batch
+from olai.inference.sampler import SamplingBatch
 from tests.serving.servers import ToyRegistry, serving, soon
 
 pytestmark = pytest.mark.slow
@@ -72,7 +72,9 @@ def test_probabilities_follow_the_typing_and_a_click_takes_a_letter(page, api):
 def test_text_streams_in_and_stop_ends_the_work(page, registry, monkeypatch):
     with serving(registry.source) as api:
         choose(page, api.url, "prose")
-        monkeypatch.setattr(Batch, "step", lambda batch, step=Batch.step: (time.sleep(0.2), step(batch))[1])
+        monkeypatch.setattr(
+            SamplingBatch, "step", lambda batch, step=SamplingBatch.step: (time.sleep(0.2), step(batch))[1]
+        )
         page.fill("#length", "4000")
         page.click("#write")
         text = page.locator(".writing .text").first

@@ -4,15 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from olai.schemas.variant import Tokens
-from olai.text.tokenizer import BOUNDARY, BYTE
-from olai.text.vocabulary import learn
+from olai.text.tokenizer import BOUNDARY, BYTE, learn_tokenizer
 
 JAVA = 'class Box {\n    int size = 0x1Fp-3;\n    String name() { return size >>>= 2 > 1 ? "a b" : null; }\n}\n'
 TAMIL = "மாலை நேரம் காற்று வீசும்\nகாலை நேரம் பூக்கள் பேசும்\n"
 TEXTS = [JAVA, TAMIL, "the cat sat on the mat\n"] * 3
 KINDS = ["characters", "letters", "words", "java", "bpe"]
-TOKENIZERS = {kind: learn(TEXTS, Tokens(kind=kind, size=200)) for kind in KINDS}
+TOKENIZERS = {kind: learn_tokenizer(TEXTS, kind, 200) for kind in KINDS}
 
 any_text = st.lists(st.text(st.characters(exclude_categories=())) | st.sampled_from([JAVA, TAMIL, "\r\n", " "]))
 
@@ -45,7 +43,7 @@ def test_a_rare_word_is_spelled_from_known_pieces():
 
 
 def test_bpe_keeps_tamil_signs_with_their_letters():
-    tokenizer = learn(TEXTS, Tokens(kind="bpe", size=90))
+    tokenizer = learn_tokenizer(TEXTS, "bpe", 90)
     assert len(tokenizer) == 90
     assert not [piece for piece in tokenizer.pieces if piece and unicodedata.category(piece[0]).startswith("M")]
     assert len(tokenizer.encode(TAMIL)) < len(TAMIL) * 2 / 3
@@ -60,11 +58,11 @@ def test_the_letters_are_27_and_the_space_ends_a_word():
 @pytest.mark.parametrize("kind", ["characters", "words", "bpe"])
 def test_a_grown_vocabulary_keeps_its_ids(kind):
     parent = TOKENIZERS[kind]
-    grown = learn(["Ωμέγα και άλφα"] * 3, Tokens(kind=kind, size=200), parent)
+    grown = learn_tokenizer(["Ωμέγα και άλφα"] * 3, kind, 200, parent)
     assert grown.pieces[: len(parent)] == parent.pieces
     assert grown.encode("Ωμέγα").min() >= len(parent)
 
 
 def test_most_characters_that_occur_once_can_still_be_written():
     once = "".join(map(chr, range(0x4E00, 0x4E64)))
-    assert len(learn([once], Tokens())) == 2 + 75
+    assert len(learn_tokenizer([once], "characters")) == 2 + 75

@@ -3,12 +3,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from olai.schemas.variant import Tokens, Variant
-from olai.text.vocabulary import learn
-from olai.training.batches import Lanes, Windows
-from olai.training.tokens import TokenFile
+from olai.schemas.variant import Variant
+from olai.text.tokenizer import learn_tokenizer
+from olai.training.batches import Lanes, TokenFile, Windows
 
-LETTERS = learn([], Tokens(kind="letters"))
+LETTERS = learn_tokenizer([], "letters")
 
 
 def token_file(folder, *texts):

@@ -43,7 +43,7 @@ def test_keras_gives_the_bundles_logits(tmp_path, network):
     bundle, file = exported(tmp_path, network)
     model, shape = keras.saving.load_model(file), bundle.manifest.settings.network
     symbols = join([bundle.tokenizer.encode("ash birch cedar")])[:-1]
-    inputs = windows(symbols, np.arange(len(symbols)), shape) if shape.window else symbols[None]
+    inputs = windows(symbols, np.arange(len(symbols)), shape.window, shape.padding) if shape.window else symbols[None]
     for label in range(1 + len(bundle.manifest.labels)):
         logits = model([inputs, np.array([[label]])] if bundle.manifest.labels else inputs).numpy()
         expected = own_logits(bundle, symbols, label)

@@ -1,15 +1,19 @@
+from typing import get_args
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from olai.inference.network import network_of
+from olai.inference.cells import cell_class
+from olai.inference.layers import weight_shapes
+from olai.inference.predictors.network import network_of
 from olai.inference.stream import join, windows
-from olai.schemas.variant import Network
+from olai.schemas.bundle import Architecture
+from olai.schemas.kinds import CellKind
 from olai.training.batches import Batch
-from olai.training.lstm import lstm
+from olai.training.cells import lstm
 from olai.training.network import Dropout, forward
-from olai.training.weights import shapes
 from tests.toys import random_weights
 
 
@@ -28,7 +32,8 @@ def test_outputs_and_gradients_are_those_of_the_keras_layer(compiled):
         return tf.transpose(outputs, [1, 0, 2]), last_cell
 
     def own():
-        return lstm(inputs @ kernel + bias, recurrent, hidden, cell, tf.ones([7, 3, 1]))
+        outputs, (_, last_cell) = lstm.run(inputs @ kernel + bias, recurrent, [hidden, cell], tf.ones([7, 3, 1]))
+        return outputs, last_cell
 
     def with_gradients(run):
         with tf.GradientTape() as tape:
@@ -47,8 +52,10 @@ def test_a_cleared_state_cuts_the_gradient_as_two_separate_sequences_would():
     inputs, recurrent = (tf.Variable(random.standard_normal(s), dtype=tf.float32) for s in [(6, 1, 12), (3, 12)])
     zeros, keep = tf.zeros([1, 3]), tf.constant([1.0, 1, 1, 0, 1, 1])[:, None, None]
     with tf.GradientTape(persistent=True) as tape:
-        joined = tf.reduce_sum(lstm(inputs[:], recurrent, zeros, zeros, keep)[0])
-        apart = sum(tf.reduce_sum(lstm(half, recurrent, zeros, zeros, keep[:3])[0]) for half in tf.split(inputs, 2))
+        joined = tf.reduce_sum(lstm.run(inputs[:], recurrent, [zeros, zeros], keep)[0])
+        apart = sum(
+            tf.reduce_sum(lstm.run(half, recurrent, [zeros, zeros], keep[:3])[0]) for half in tf.split(inputs, 2)
+        )
     for variable in (inputs, recurrent):
         np.testing.assert_allclose(tape.gradient(joined, variable), tape.gradient(apart, variable), atol=1e-5)
 
@@ -65,15 +72,18 @@ def test_a_cleared_state_cuts_the_gradient_as_two_separate_sequences_would():
     ],
     ids=str,
 )
-def test_numpy_gives_the_logits_of_tensorflow(settings):
-    shape = Network(units=8, **settings)
+@pytest.mark.parametrize("cell", get_args(CellKind))
+def test_numpy_gives_the_logits_of_tensorflow(cell, settings):
+    shape = Architecture(units=8, cell=cell, **settings)
     weights = random_weights(shape, symbols=9, labels=2)
     stream = join(np.random.default_rng(0).integers(1, 9, size, np.int32) for size in (12, 2, 20))
     labels = np.repeat(np.array([1, 0, 2], np.int32), [13, 3, 22])
-    positions, from_numpy = map(np.concatenate, zip(*network_of(weights, shape).sweep(stream, labels), strict=True))
-    inputs = windows(stream, positions, shape).T if shape.window else stream[:-1, None]
+    positions, from_numpy = map(
+        np.concatenate, zip(*network_of(weights, shape).stream_logits(stream, labels), strict=True)
+    )
+    inputs = windows(stream, positions, shape.window, shape.padding).T if shape.window else stream[:-1, None]
     batch = Batch(inputs, labels[:-1, None], inputs[-1:] if shape.window else inputs, None)
-    state = tf.zeros([shape.layers, 2, inputs.shape[1], 8])
+    state = tf.zeros([shape.layers, len(cell_class(cell).states), inputs.shape[1], 8])
     from_tensorflow, _ = forward(tf.nest.map_structure(tf.constant, weights), shape, batch, state, Dropout(0.0, 0))
     np.testing.assert_allclose(from_numpy, from_tensorflow, atol=3e-3)  # NumPy rounds outputs to 2 ** -9
 
@@ -83,7 +93,7 @@ def test_numpy_gives_the_logits_of_tensorflow(settings):
     [({"units": 16}, 27, 3275), ({"units": 128}, 1180, 822_428), ({"units": 128, "layers": 2}, 1180, 954_012)],
 )
 def test_parameter_counts_are_the_published_ones(settings, symbols, published):
-    assert sum(map(np.prod, shapes(Network(**settings), symbols).values())) == published
+    assert sum(map(np.prod, weight_shapes(Architecture(**settings), symbols).values())) == published
 
 
 def test_dropout_drops_its_share_keeps_the_mean_and_differs_by_step_and_use():

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from olai.corpus.ingest import ingest
-from olai.evaluation.scores import evaluate
+from olai.evaluation.scores import held_out_scores
 from olai.schemas.errors import BadRecipe, TrainingFailed
-from olai.schemas.progress import CHECKPOINT_FILE
+from olai.schemas.variant import Variant
+from olai.training.checkpoint import CHECKPOINT_FILE
 from olai.training.engine import Engine
-from olai.training.trainer import train
+from olai.training.trainer import NETWORK_FOLDER, train
 from tests.toys import toy_lines, toy_recipe
 
 
@@ -22,7 +23,7 @@ def recipe_with(folder, lines=None, network=(), **training):
 
 
 def trained(recipe, folder, report=lambda progress: None, parent=None):
-    return train(recipe, "tuned", ingest(recipe.corpus, folder.parent), folder, report, parent)
+    return train(recipe, "tuned", ingest(recipe.corpus, folder.parent), folder, parent, report)
 
 
 def same_weights(one, other):
@@ -47,7 +48,7 @@ def test_training_learns_and_reports_curves_and_samples(unbroken):
 
 def test_finished_work_is_not_trained_again(unbroken):
     bundle, heard = unbroken[0], []
-    assert same_weights(trained(bundle.manifest.recipe, bundle.path.parent, heard.append), bundle)
+    assert same_weights(trained(recipe_with(bundle.path.parents[1]), bundle.path.parent, heard.append), bundle)
     assert not heard
     assert not (bundle.path.parent / CHECKPOINT_FILE).exists()
 
@@ -60,7 +61,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(unbroken, tmp_path):
     recipe, heard = recipe_with(tmp_path), []
     with pytest.raises(KeyboardInterrupt):
         trained(recipe, tmp_path / "work", stop)
-    assert not (tmp_path / "work" / "bundle").exists()
+    assert not (tmp_path / "work" / NETWORK_FOLDER).exists()
     assert same_weights(trained(recipe, tmp_path / "work", heard.append), unbroken[0])
     assert heard[0].step > 20
 
@@ -71,7 +72,7 @@ def test_a_run_killed_at_random_moments_ends_with_the_same_weights(tmp_path):
     checkpoint = tmp_path / "killed" / CHECKPOINT_FILE
     for _ in range(3):
         written = checkpoint.stat().st_mtime if checkpoint.exists() else 0
-        arguments = recipe, "tuned", ingest(recipe.corpus, tmp_path), checkpoint.parent, id
+        arguments = recipe, "tuned", ingest(recipe.corpus, tmp_path), checkpoint.parent
         (process := multiprocessing.get_context("spawn").Process(target=train, args=arguments)).start()
         while process.is_alive() and (not checkpoint.exists() or checkpoint.stat().st_mtime == written):
             time.sleep(0.01)
@@ -83,10 +84,11 @@ def test_a_run_killed_at_random_moments_ends_with_the_same_weights(tmp_path):
 
 
 def test_a_time_budget_is_recorded_as_steps_that_repeat_it(tmp_path):
-    timed = trained(recipe_with(tmp_path, steps=None, seconds=0.5, network={"dropout": None}), tmp_path / "timed")
-    recorded = timed.manifest.settings
+    recipe = recipe_with(tmp_path, steps=None, seconds=0.5, network={"dropout": None})
+    timed = trained(recipe, tmp_path / "timed")
+    recorded = Variant.model_validate(timed.manifest.settings.model_dump())
     assert (recorded.training.seconds, recorded.training.steps) == (None, timed.manifest.training.steps)
-    again = timed.manifest.recipe.model_copy(update={"variants": {"tuned": recorded}})
+    again = recipe.model_copy(update={"variants": {"tuned": recorded}})
     assert same_weights(trained(again, tmp_path / "again"), timed)
 
 
@@ -99,7 +101,7 @@ def test_the_best_checkpoint_is_kept_and_patience_stops_the_rest(tmp_path):
     }
     record = bundle.manifest.training
     assert record.best_step == min(losses, key=losses.get) == record.steps - 3 * 30
-    metrics = evaluate(bundle, ingest(recipe.corpus, tmp_path))
+    metrics = held_out_scores(bundle, ingest(recipe.corpus, tmp_path))
     assert metrics["validation_bits_per_byte"] == pytest.approx(min(losses.values()))
 
 
@@ -125,7 +127,7 @@ def test_a_loss_that_stays_infinite_fails_clearly_with_no_bundle(tmp_path, monke
     poison(monkeypatch, lambda number, rate: number == 15)
     with pytest.raises(TrainingFailed, match=r"training\.learning_rate"):
         trained(recipe_with(tmp_path), tmp_path / "work")
-    assert not (tmp_path / "work" / "bundle").exists()
+    assert not (tmp_path / "work" / NETWORK_FOLDER).exists()
 
 
 def test_a_warm_start_keeps_ids_grows_the_vocabulary_and_remembers_its_ancestors(unbroken, tmp_path):
@@ -136,7 +138,7 @@ def test_a_warm_start_keeps_ids_grows_the_vocabulary_and_remembers_its_ancestors
     assert "ž" in child.tokenizer.pieces
     assert child.score("juniper nettle").bits < 0.5 * trained(recipe, tmp_path / "cold").score("juniper nettle").bits
     assert child.manifest.datasets[:-1] == parent.manifest.datasets
-    assert all(child.memory.has_document(line) for line in toy_lines() if parent.memory.has_document(line))
+    assert all(child.fingerprints.has_document(line) for line in toy_lines() if parent.fingerprints.has_document(line))
 
 
 def test_a_warm_start_from_another_shape_names_the_difference(unbroken, tmp_path):

@@ -5,7 +5,7 @@ import { Pane } from "./pane.js";
 import { button, fillMenu, showText } from "./views.js";
 
 const POLL_MS = 2000;
-const MOST_STARTS = 8;
+const MAX_STARTS = 8;
 
 const $ = (id) => document.getElementById(id);
 const number = (id) => ($(id).value === "" ? null : $(id).valueAsNumber);
@@ -79,7 +79,7 @@ function showDefaults() {
   $("prompt").dataset.form = form;
   $("temperature").placeholder = temperature;
   $("length").placeholder = length;
-  const starts = prompts.filter((prompt) => prompt.trim()).slice(0, MOST_STARTS);
+  const starts = prompts.filter((prompt) => prompt.trim()).slice(0, MAX_STARTS);
   $("starts").replaceChildren(...starts.map((start) => button("chip", () => setPrompt(start), start)));
 }
 

@@ -11,13 +11,13 @@ from fastapi import APIRouter, Depends
 from pydantic import BaseModel, Field
 from starlette.responses import Response, StreamingResponse
 
-from olai.inference.job import Job, Sample
+from olai.inference.job import Sample, SamplingJob
 from olai.inference.sampler import Piece
 from olai.schemas.versions import Version
-from olai.serving.errors import Refusal, for_http
+from olai.serving.errors import ApiError, for_http
 from olai.serving.metrics import Metrics
 from olai.serving.routes.requests import CompletionRequest
-from olai.serving.service import Running
+from olai.serving.state import SharedState
 
 routes = APIRouter(tags=["Generating"])
 
@@ -39,7 +39,7 @@ class Usage(BaseModel):
     total_tokens: int
 
 
-class Completion(BaseModel):
+class CompletionReply(BaseModel):
     """A whole reply, or one chunk of a stream."""
 
     id: str
@@ -57,24 +57,24 @@ async def _until_replied() -> AsyncIterator[AsyncExitStack]:
         yield stack
 
 
-@routes.post("/v1/completions", response_model=Completion, responses={200: {"content": {EVENTS: {}}}})
+@routes.post("/v1/completions", response_model=CompletionReply, responses={200: {"content": {EVENTS: {}}}})
 async def complete(
-    body: CompletionRequest, service: Running, held: Annotated[AsyncExitStack, Depends(_until_replied)]
+    body: CompletionRequest, state: SharedState, held: Annotated[AsyncExitStack, Depends(_until_replied)]
 ) -> Response:
     """Continue a prompt. With `stream`, the reply is server-sent events that end with `[DONE]`."""
     body.check_totals()
-    version, runner = await held.enter_async_context(service.router.use(body.model))
+    version, runner = await held.enter_async_context(state.router.use(body.model))
     options = body.options()
     jobs = await asyncio.to_thread(lambda: [runner.bundle.job(prompt, **options) for prompt in body.prompts])
     pieces = await held.enter_async_context(aclosing(runner.write(jobs)))
-    reply = _Reply(body, version, jobs, service.metrics)
+    reply = _ReplyWriter(body, version, jobs, state.metrics)
     if body.stream:
         return StreamingResponse(reply.events(pieces), media_type=EVENTS, headers=_UNBUFFERED)
     return Response(await reply.whole(pieces), media_type="application/json")
 
 
-class _Reply:
-    def __init__(self, body: CompletionRequest, version: Version, jobs: list[Job], metrics: Metrics) -> None:
+class _ReplyWriter:
+    def __init__(self, body: CompletionRequest, version: Version, jobs: list[SamplingJob], metrics: Metrics) -> None:
         self._body, self._version, self._jobs, self._metrics = body, version, jobs, metrics
         self._id, self._created = f"cmpl-{secrets.token_hex(12)}", int(time.time())
         self._first_index = {job: at * job.request.n for at, job in enumerate(jobs)}
@@ -88,7 +88,7 @@ class _Reply:
         try:
             async for piece in pieces:
                 yield _event(self._json([self._choice(piece, piece.text)]))
-        except Refusal as failure:  # the status has been sent
+        except ApiError as failure:  # the status has been sent
             yield _event(failure.body())
             return
         if self._body.stream_options and self._body.stream_options.include_usage:
@@ -113,7 +113,7 @@ class _Reply:
 
     def _json(self, choices: list[Choice], usage: Usage | None = None) -> str:
         model, run_id = str(self._version), self._version.run_id
-        return Completion(
+        return CompletionReply(
             id=self._id, created=self._created, model=model, system_fingerprint=run_id, choices=choices, usage=usage
         ).model_dump_json()
 

@@ -9,9 +9,9 @@ from olai.schemas.errors import BadRequest, UnknownVersion
 from olai.schemas.faults import ServiceDown
 from olai.schemas.sampling import Sampling
 from olai.schemas.versions import Address, RegisteredModel, Version
+from olai.serving.aliases import model_id
 from olai.serving.routes.requests import Paging
-from olai.serving.routing import spelled
-from olai.serving.service import Running, Service
+from olai.serving.state import ServerState, SharedState
 
 routes = APIRouter(tags=["Models"])
 
@@ -54,10 +54,10 @@ class VersionInBrief(BaseModel):
 
 
 @routes.get("/v1/models")
-async def list_models(paging: Annotated[Paging, Query()], service: Running) -> ModelList:
+async def list_models(paging: Annotated[Paging, Query()], state: SharedState) -> ModelList:
     """Each champion as `NAME`, and each other alias as `NAME@ALIAS`. `NAME/NUMBER` works too, though not listed."""
-    await _registered(service)
-    live = (Model(**_facts(service, address, route.version)) for address, route in service.router.aliases.items())
+    await _registered(state)
+    live = (Model(**_facts(state, address, route.version)) for address, route in state.router.aliases.items())
     models = sorted(live, key=lambda model: (model.created, model.id), reverse=paging.order == "desc")
     ids = [model.id for model in models]
     if paging.after is not None and paging.after not in ids:
@@ -69,12 +69,12 @@ async def list_models(paging: Annotated[Paging, Query()], service: Running) -> M
 
 
 @routes.get("/v1/models/{model:path}")
-async def show_model(model: str, service: Running) -> ModelInDetail:
+async def show_model(model: str, state: SharedState) -> ModelInDetail:
     """The version behind any form of a model's name, with its labels and its defaults for sampling."""
-    async with service.router.use(model) as (version, runner):
+    async with state.router.use(model) as (version, runner):
         manifest = runner.bundle.manifest
     return ModelInDetail(
-        **_facts(service, Address.parse(model), version),
+        **_facts(state, Address.parse(model), version),
         variant=manifest.variant,
         tokenizer=manifest.settings.tokenizer.kind,
         parameters=manifest.parameters,
@@ -84,35 +84,35 @@ async def show_model(model: str, service: Running) -> ModelInDetail:
 
 
 @routes.get("/v1/registry")
-async def show_registry(service: Running) -> RegistryView:
+async def show_registry(state: SharedState) -> RegistryView:
     """Every registered model with its aliases, whether or not it has a champion."""
-    return RegistryView(models=await _registered(service), outage=service.follower.outage)
+    return RegistryView(models=await _registered(state), outage=state.watcher.outage)
 
 
 @routes.get("/v1/registry/{name}")
-async def list_versions(name: str, service: Running) -> list[VersionInBrief]:
+async def list_versions(name: str, state: SharedState) -> list[VersionInBrief]:
     """A model's versions, newest first."""
-    if name not in (model.name for model in await _registered(service)):
+    if name not in (model.name for model in await _registered(state)):
         raise UnknownVersion(f"There is no model {name!r:.80}. /v1/registry lists them.")
-    if service.follower.outage:
-        raise ServiceDown(service.follower.outage)
+    if state.watcher.outage:
+        raise ServiceDown(state.watcher.outage)
     return [
         VersionInBrief(number=each.number, variant=each.variant, created=_created(each), aliases=each.aliases)
-        for each in reversed(await service.registry.versions(name))
+        for each in reversed(await state.registry.versions(name))
     ]
 
 
-async def _registered(service: Service) -> list[RegisteredModel]:
-    await service.follower.started.wait()
-    if service.follower.models is None:
-        raise ServiceDown(service.follower.outage)
-    return service.follower.models
+async def _registered(state: ServerState) -> list[RegisteredModel]:
+    await state.watcher.started.wait()
+    if state.watcher.models is None:
+        raise ServiceDown(state.watcher.outage)
+    return state.watcher.models
 
 
-def _facts(service: Service, address: Address, version: Version) -> dict[str, Any]:
-    attempt = service.follower.attempts.get(address)
+def _facts(state: ServerState, address: Address, version: Version) -> dict[str, Any]:
+    attempt = state.watcher.attempts.get(address)
     problem = attempt and attempt.problem
-    return {"id": spelled(address), "created": _created(version), "version": str(version), "problem": problem}
+    return {"id": model_id(address), "created": _created(version), "version": str(version), "problem": problem}
 
 
 def _created(version: Version) -> int:

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 
 from olai.schemas.errors import BadRequest
 from olai.schemas.sampling import MAX_STOPS, Prompt, Stop, Temperature
-from olai.serving.limits import MOST_CANDIDATES, MOST_CHARACTERS, MOST_SAMPLES, MOST_TOKENS
+from olai.serving.limits import MAX_CANDIDATES, MAX_CHARACTERS, MAX_SAMPLES, MAX_TOKENS
 
 
 class Body(BaseModel):
@@ -19,12 +19,12 @@ class Addressed(Body):
 
 
 class TextRequest(Addressed):
-    text: str = Field(min_length=1, max_length=MOST_CHARACTERS)
+    text: str = Field(min_length=1, max_length=MAX_CHARACTERS)
 
 
 class NextRequest(Addressed):
-    prompt: str = Field("", max_length=MOST_CHARACTERS)
-    top: int = Field(5, ge=1, le=MOST_CANDIDATES)
+    prompt: str = Field("", max_length=MAX_CHARACTERS)
+    top: int = Field(5, ge=1, le=MAX_CANDIDATES)
 
 
 class StreamOptions(Body):
@@ -39,10 +39,10 @@ class CompletionRequest(Addressed):
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"model": "kural", "prompt": "", "n": 2, "seed": 1}]})
 
-    prompt: Prompt | Annotated[list[Prompt], Field(min_length=1, max_length=MOST_SAMPLES)] | None = None
+    prompt: Prompt | Annotated[list[Prompt], Field(min_length=1, max_length=MAX_SAMPLES)] | None = None
     """One start, or several. Token numbers are not taken, as they differ from version to version."""
-    max_tokens: int | None = Field(None, ge=1, le=MOST_TOKENS)
-    n: int | None = Field(None, ge=1, le=MOST_SAMPLES)
+    max_tokens: int | None = Field(None, ge=1, le=MAX_TOKENS)
+    n: int | None = Field(None, ge=1, le=MAX_SAMPLES)
     """Samples for each prompt."""
     temperature: Temperature | None = None
     top_p: float | None = Field(None, ge=0, le=1)
@@ -58,7 +58,7 @@ class CompletionRequest(Addressed):
 
     top_k: int | None = Field(None, ge=1)
     """olai's own: draw from this many of the likeliest tokens."""
-    label: str | None = Field(None, max_length=MOST_CHARACTERS)
+    label: str | None = Field(None, max_length=MAX_CHARACTERS)
     """olai's own: what a one-to-many version writes about."""
     raw: bool | None = None
     """olai's own: turn off the form, the control of loops and the check for copies."""
@@ -90,12 +90,10 @@ class CompletionRequest(Addressed):
         return {"length": self.max_tokens, **cut, **same}
 
     def check_totals(self) -> None:
-        if (samples := len(self.prompts) * (self.n or 1)) > MOST_SAMPLES:
-            raise BadRequest(f"{samples:,} samples are over the limit of {MOST_SAMPLES} a request. Lower n.")
-        if (size := sum(map(len, self.prompts))) > MOST_CHARACTERS:
-            raise BadRequest(
-                f"The prompts have {size:,} characters, over the limit of {MOST_CHARACTERS:,}. Send fewer."
-            )
+        if (samples := len(self.prompts) * (self.n or 1)) > MAX_SAMPLES:
+            raise BadRequest(f"{samples:,} samples are over the limit of {MAX_SAMPLES} a request. Lower n.")
+        if (size := sum(map(len, self.prompts))) > MAX_CHARACTERS:
+            raise BadRequest(f"The prompts have {size:,} characters, over the limit of {MAX_CHARACTERS:,}. Send fewer.")
 
 
 class Paging(BaseModel):

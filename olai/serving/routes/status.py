@@ -5,7 +5,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel
 from starlette.responses import PlainTextResponse, Response
 
-from olai.serving.service import Running
+from olai.serving.state import SharedState
 
 routes = APIRouter(tags=["Status"])
 
@@ -24,22 +24,22 @@ async def health() -> dict[str, str]:
 
 
 @routes.get("/ready", responses={503: {"model": Readiness}}, openapi_extra=_NO_KEY)
-async def ready(service: Running, response: Response) -> Readiness:
+async def ready(state: SharedState, response: Response) -> Readiness:
     """The registry has been read once and its aliases loaded. A later outage leaves the server ready."""
-    follower = service.follower
-    response.status_code = 200 if follower.is_ready else 503
-    return Readiness(ready=follower.is_ready, registry_up=follower.is_in_touch)
+    watcher = state.watcher
+    response.status_code = 200 if watcher.is_ready else 503
+    return Readiness(ready=watcher.is_ready, registry_up=watcher.is_registry_up)
 
 
 @routes.get("/metrics", response_class=PlainTextResponse)
-async def show_metrics(service: Running) -> Response:
+async def show_metrics(state: SharedState) -> Response:
     """For Prometheus."""
-    metrics, follower = service.metrics, service.follower
-    metrics.registry_up.set(follower.is_in_touch)
+    metrics, watcher = state.metrics, state.watcher
+    metrics.registry_up.set(watcher.is_registry_up)
     metrics.alias_version.clear()
     metrics.alias_stuck.clear()
-    for address, route in service.router.aliases.items():
+    for address, route in state.router.aliases.items():
         metrics.alias_version.labels(address.name, address.alias).set(route.version.number)
-    for address, attempt in follower.attempts.items():
+    for address, attempt in watcher.attempts.items():
         metrics.alias_stuck.labels(address.name, address.alias).set(bool(attempt.problem))
     return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,78 @@
+"""Settings that Prefect, MLflow and TensorFlow read from the environment, mostly as they are imported."""
+
+import logging
+import os
+import sys
+import warnings
+from pathlib import Path
+
+from olai.home import Home
+
+PRIVATE = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_DISABLE_AGENT_HINT": "1",
+}
+MLFLOW_CLIENT = {
+    # MLflow would retry for minutes, and a repeated request can register a version twice. Tasks retry, and look first.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_LOG_UV_FILES": "false",  # or it copies the working folder's project files into each version
+}
+QUIET_MLFLOW = {"MLFLOW_LOGGING_LEVEL": "CRITICAL"}  # it logs a traceback for each error that it also raises
+QUIET = {
+    **QUIET_MLFLOW,
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # the Prefect UI still gets every line
+    "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+}
+VERBOSE = {
+    "MLFLOW_LOGGING_LEVEL": "INFO",
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "INFO",
+    "PREFECT_INTERNAL_LOGGING_LEVEL": "WARNING",
+    "TF_CPP_MIN_LOG_LEVEL": "0",
+}
+
+
+def set_defaults(settings: dict[str, str]) -> None:
+    """What the user has set stays."""
+    for key, value in settings.items():
+        os.environ.setdefault(key, value)
+
+
+def configure_command(verbose: bool = False) -> None:
+    """For a command, which unlike a library call may decide what is logged and where Prefect keeps its files."""
+    set_defaults(PRIVATE | (VERBOSE if verbose else QUIET))
+    if not verbose:
+        warnings.simplefilter("ignore")
+        logging.getLogger("tensorflow").setLevel(logging.ERROR)
+        _divert_native_output(Home.open().logs / "tensorflow.log")
+    if not shared_prefect_url():
+        os.environ["PREFECT_HOME"] = str(Home.open().prefect)
+
+
+def _divert_native_output(log: Path) -> None:
+    """TensorFlow's C++ writes straight to descriptor 2, whatever its log level. Python gets a copy of the old one."""
+    if sys.stderr is sys.__stderr__:
+        with log.open("wb") as file:
+            sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, encoding="utf-8", errors="backslashreplace")
+            os.dup2(file.fileno(), 2)
+
+
+def bypass_proxies_for_loopback() -> None:
+    hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+    if hosts != "*" and "127.0.0.1" not in hosts.split(","):
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{hosts},127.0.0.1".lstrip(",")
+
+
+def shared_prefect_url() -> str | None:
+    return os.environ.get("PREFECT_API_URL") or None
+
+
+def shared_mlflow_uri() -> str | None:
+    return os.environ.get("MLFLOW_TRACKING_URI") or None

@@ -1,0 +1,62 @@
+"""olai's HTTP requests: one client, one rule for retries, and no URL in a log or message, as it may hold a secret."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import httpx
+import tenacity
+
+# httpx raises the last two for a host name that cannot be encoded, and for proxy settings that it cannot use.
+REQUEST_ERRORS = (httpx.HTTPError, httpx.InvalidURL, ValueError, ImportError)
+
+_TRANSIENT_STATUSES = {408, 425, 429, 500, 502, 503, 504}
+_BROKEN = (httpx.NetworkError, httpx.RemoteProtocolError, httpx.DecodingError, httpx.ProxyError)
+
+_is_requesting = ContextVar("is_requesting", default=False)
+logging.getLogger("httpx").addFilter(lambda _: not _is_requesting.get())  # httpx logs each URL whole
+
+
+@contextmanager
+def request(method: str, url: str, **options: Any) -> Iterator[httpx.Response]:
+    """A response whose body has not been read yet. The options are those of `httpx.stream`."""
+    token = _is_requesting.set(True)
+    try:
+        with httpx.stream(method, url, **options) as response:
+            yield response
+    finally:
+        _is_requesting.reset(token)
+
+
+def retrying(delays_seconds: Sequence[float]) -> tenacity.Retrying:
+    """Calls a function, and again after each delay while it fails with a transient HTTP error."""
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(_is_transient),
+        wait=tenacity.wait_chain(*map(tenacity.wait_fixed, delays_seconds)),
+        stop=tenacity.stop_after_attempt(len(delays_seconds) + 1),
+        reraise=True,
+    )
+
+
+def describe_failure(error: Exception) -> str:
+    """One of `REQUEST_ERRORS`, in words that hold no part of the URL."""
+    match error:
+        case httpx.HTTPStatusError(response=response):
+            return f"the server answered {response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}"
+        case httpx.TimeoutException():
+            return "the server did not answer in time"
+        case httpx.ConnectError():
+            return f"there is no connection ({str(error).replace(error.request.url.host, 'the host')})"
+        case httpx.TooManyRedirects():
+            return "it redirects without end"
+        case ImportError():
+            return "the proxy that the environment names is of a kind that is not supported"
+    return "the connection broke" if isinstance(error, _BROKEN) else "it is not a valid http or https address"
+
+
+def _is_transient(error: BaseException) -> bool:
+    if isinstance(error, httpx.HTTPStatusError):
+        return error.response.status_code in _TRANSIENT_STATUSES
+    return isinstance(error, (httpx.TimeoutException, *_BROKEN))

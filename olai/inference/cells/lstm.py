@@ -1,0 +1,42 @@
+"""The LSTM."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from olai.inference.cells import Cell
+from olai.inference.stream import Floats
+
+# An array, since NumPy takes twice as long to start an operation with a Python number.
+_HALF = np.array(0.5, np.float32)
+
+
+class Lstm:
+    title: ClassVar[str] = "LSTM"
+    gates: ClassVar[int] = 4  # input, forget, candidate, output
+    states: ClassVar[tuple[str, ...]] = ("hidden", "cell")
+
+    def __init__(self, units: int) -> None:
+        self._scales = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), units)
+        self._columns = [np.s_[:, gate * units : (gate + 1) * units] for gate in range(self.gates)]
+
+    def prepare(self, weights: Floats) -> Floats:
+        """sigmoid(x) = tanh(x / 2) / 2 + 1/2, so halving the three sigmoid gates lets one tanh serve all four."""
+        scaled: Floats = weights * self._scales
+        return scaled
+
+    def step(self, inputs: Floats, recurrent: Floats, *states: Floats) -> Floats:
+        (hidden, cell), (input_gate, forget_gate, candidate, output_gate) = states, self._columns
+        gates = hidden.dot(recurrent)
+        gates += inputs
+        np.tanh(gates, gates)
+        sigmoids = np.multiply(gates, _HALF, inputs)  # of all four: whole rows are quicker than slices
+        sigmoids += _HALF
+        cell *= sigmoids[forget_gate]
+        cell += np.multiply(sigmoids[input_gate], gates[candidate], hidden)
+        np.tanh(cell, hidden)
+        hidden *= sigmoids[output_gate]
+        return hidden
+
+
+CELL: type[Cell] = Lstm

@@ -1,0 +1,44 @@
+"""The keys by which finished work is found, one for each step that stores something.
+
+A key hashes the settings that differ from their defaults, and the version of the code that it keys. So a new setting
+changes no key, and a setting that changes no result is left out. Raise a version when the same settings come to give
+another result, as they do when a default changes: users' work is then made again.
+"""
+
+import hashlib
+import json
+from typing import Any
+
+from olai.schemas.corpus import Corpus
+from olai.schemas.frozen import Frozen
+from olai.schemas.kinds import Objective
+from olai.schemas.sampling import Sampling
+from olai.schemas.variant import Mix, Variant
+
+DATASET_VERSION = 3  # the readers, and splitting
+NETWORK_VERSION = 1  # tokenizers, training, and the choices that a recipe may leave open
+BUNDLE_VERSION = 1  # mixing, and what a form learns from the training text
+
+
+def dataset_key(corpus: Corpus, contents: object) -> str:
+    """`contents` stands for the sources: hashes of their files, and not where they are."""
+    return digest(DATASET_VERSION, _changed(corpus, without={"sources": True}), contents, length=16)
+
+
+def network_key(variant: Variant, objective: Objective, dataset: str, parent: str = "") -> str:
+    """`parent` identifies the weights that `training.warm_start` names."""
+    settings = _changed(variant, without={"mix": True, "training": {"warm_start"}})
+    return digest(NETWORK_VERSION, settings, objective, dataset, parent)
+
+
+def bundle_key(network: str, variant_name: str, mix: Mix | None, sampling: Sampling) -> str:
+    return digest(BUNDLE_VERSION, network, variant_name, mix and _changed(mix), _changed(sampling))
+
+
+def digest(*parts: object, length: int = 12) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:length]
+
+
+def _changed(settings: Frozen, without: dict[str, Any] | None = None) -> dict[str, Any]:
+    changed = settings.model_dump(mode="json", exclude_defaults=True, exclude=without)
+    return {name: value for name, value in changed.items() if value != {}}

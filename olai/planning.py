@@ -1,0 +1,162 @@
+"""Planning a run: which versions exist already, which can reuse a network, and which must be trained.
+
+A version has two keys among its tags, each followed by the number of the attempt, which `--rerun` raises.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from olai.keys import bundle_key, digest, network_key
+from olai.schemas.frozen import Frozen
+from olai.schemas.outcome import DatasetReference
+from olai.schemas.recipe import Recipe
+from olai.schemas.versions import Version
+
+WORK_TAG = "work"  # the bundle's key
+NETWORK_KEY_TAG = "network_key"
+
+
+class Parent(NamedTuple):
+    """What a warm start begins from."""
+
+    model: str
+    """In a form of MODEL that cannot change while the run lasts."""
+    identity: str
+    """A hash that tells it from any other."""
+    key: str = ""
+    """Its part in the network's key. Empty if olai chose it: such a network counts the same as one from scratch."""
+
+
+class Job(Frozen):
+    """One variant of one run."""
+
+    recipe: Recipe
+    variant: str
+    dataset: DatasetReference
+    network_key: str
+    work: str
+    folder: str
+    """Names its folder under `work/` and its MLflow run, so that an interrupted job is resumed."""
+    parent: str | None = None
+    """The MODEL that training starts from."""
+    trained: Version | None = None
+    """A version that has this job's network already."""
+    finished: Version | None = None
+    """The version, if an earlier run has made it."""
+
+    @property
+    def mix_of(self) -> str | None:
+        return mix.of if (mix := self.recipe.variants[self.variant].mix) else None
+
+
+class Plan(Frozen):
+    recipe: Recipe
+    dataset: DatasetReference
+    chosen: tuple[str, ...]
+    jobs: tuple[Job, ...]
+    """The chosen variants and the networks that they mix, each network before its mixes."""
+    key: str
+    """Names the parent run. It is the same whenever the same versions are asked for."""
+    interrupted: bool = False
+    """A parent run with this key did not finish."""
+    settled: bool = False
+    """An earlier run with this key has finished, and its verdicts stand."""
+
+    @property
+    def pending(self) -> list[Job]:
+        return [job for job in self.jobs if job.finished is None]
+
+
+def make_plan(
+    recipe: Recipe,
+    dataset: DatasetReference,
+    chosen: Sequence[str],
+    versions: Sequence[Version] = (),
+    rerun: bool = False,
+    parent_of: Callable[[str], Parent | None] = lambda variant: None,
+) -> Plan:
+    """`versions` are the model's, oldest first. `rerun` makes the chosen variants again even if they are finished."""
+    planner = _Planner(recipe, dataset, versions, again=chosen if rerun else ())
+    mixes = {name: mix.of for name in chosen if (mix := recipe.variants[name].mix)}
+    networks = dict.fromkeys(mixes.get(name, name) for name in chosen)
+    jobs = {name: planner.network_job(name, parent_of(name)) for name in networks}
+    jobs |= {name: planner.mix_job(name, jobs[of]) for name, of in mixes.items()}
+    needed = {of for name, of in mixes.items() if not jobs[name].finished}.union(chosen)
+    key = digest([planner.bundle_key(name, _split(jobs[name].network_key)[0]) for name in sorted(chosen)])
+    wanted = tuple(job for name, job in jobs.items() if name in needed)
+    return Plan(recipe=recipe, dataset=dataset, chosen=tuple(chosen), jobs=wanted, key=key)
+
+
+def ancestors(versions: Sequence[Version], champion: int | None) -> dict[str, list[Version]]:
+    """For each variant, the versions that retraining may start from, best first.
+
+    They are those on the champion's dataset, so none has learned from data that the gate refused. Those after the
+    champion come last, since they lost to it or were rolled back, unless they are of the same run.
+    """
+    found: dict[str, list[Version]] = {}
+    if current := next((version for version in versions if version.number == champion), None):
+        peers = [version for version in versions if version.dataset == current.dataset]
+        for peer in sorted(peers, key=lambda peer: (peer.number > current.number, abs(peer.number - current.number))):
+            found.setdefault(peer.variant, []).append(peer)
+    return found
+
+
+def can_continue(old: Recipe, new: Recipe, variant: str) -> bool:
+    """Whether retraining may start from a network that `old` made.
+
+    The corpus's settings count: under other ones, that network may have trained on what is now held out.
+    """
+    compared: dict[str, Any] = {"corpus": True, "variants": {variant: {"tokenizer", "network", "mix"}}}
+    before, now = (recipe.model_dump(include=compared, exclude={"corpus": {"sources"}}) for recipe in (old, new))
+    return before == now
+
+
+@dataclass(frozen=True)
+class _Planner:
+    recipe: Recipe
+    dataset: DatasetReference
+    versions: Sequence[Version]
+    again: Sequence[str]
+
+    def network_job(self, variant: str, parent: Parent | None) -> Job:
+        settings, objective = self.recipe.variants[variant], self.recipe.objective
+        key = network_key(settings, objective, self.dataset.name, parent.key if parent else "")
+        network, trained = self._attempt(variant, NETWORK_KEY_TAG, key)
+        job = self._job(variant, network, trained)
+        if trained:
+            return job
+        # Its folder is named for the network, so that a change of `[sampling]` loses no checkpoint.
+        folder = digest(self.recipe.name, variant, network, parent and parent.identity)
+        return job.model_copy(update={"folder": folder, "parent": parent and parent.model})
+
+    def mix_job(self, variant: str, network: Job) -> Job:
+        return self._job(variant, network.network_key, network.finished)
+
+    def bundle_key(self, variant: str, network: str) -> str:
+        return bundle_key(network, variant, self.recipe.variants[variant].mix, self.recipe.sampling)
+
+    def _job(self, variant: str, network: str, trained: Version | None) -> Job:
+        work, finished = self._attempt(variant, WORK_TAG, self.bundle_key(variant, network))
+        return Job(
+            recipe=self.recipe,
+            variant=variant,
+            dataset=self.dataset,
+            network_key=network,
+            work=work,
+            folder=digest(self.recipe.name, work),
+            trained=trained,
+            finished=finished,
+        )
+
+    def _attempt(self, variant: str, tag: str, key: str) -> tuple[str, Version | None]:
+        """The key with its attempt's number, and the newest version that has it, if one does and may be used."""
+        made = [each for each in self.versions if each.variant == variant and each.tags.get(tag, "").startswith(key)]
+        if made and variant not in self.again:
+            return made[-1].tags[tag], made[-1]
+        return f"{key}-{1 + max((int(_split(each.tags[tag])[1]) for each in made), default=0)}", None
+
+
+def _split(tag: str) -> tuple[str, str]:
+    key, _, attempt = tag.rpartition("-")
+    return key, attempt

@@ -1,0 +1,32 @@
+"""The one form that text takes, whether it comes from a corpus, a command line, Python or HTTP."""
+
+import re
+import unicodedata
+
+import regex
+
+_HALF_PAIRS = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # the other surrogates are bytes of a command line
+_NOT_LETTERS = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
+
+
+def normalize(text: str) -> str:
+    """Whole characters in NFC, with `\\n` line ends, and without byte-order marks or NULs."""
+    try:
+        text.isascii() or text.encode()
+    except UnicodeEncodeError:
+        text = _HALF_PAIRS.sub("\ufffd", text).encode(errors="surrogateescape").decode(errors="replace")
+    # Files joined with `cat` have byte-order marks inside, and fixed-width exports leave NULs.
+    text = text.replace("\ufeff", "").replace("\0", "")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", text)
+
+
+def fold(text: str, compatibility: bool = False) -> str:
+    """Only the letters and digits, without case, so that editions of a text are equal. With none, the text itself.
+
+    `compatibility` also folds forms such as `ﬁ` and `²`. Stored splits and fingerprints are hashes of the result, so it
+    must never change.
+    """
+    letters = unicodedata.normalize("NFKC", text) if compatibility else text
+    return str(_NOT_LETTERS.sub("", letters.casefold()) or text)

@@ -1,0 +1,103 @@
+"""What training reads: the tokenizer, labels, batches and initial weights of one variant."""
+
+import math
+import statistics
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import psutil
+
+from olai.corpus.dataset import Dataset
+from olai.inference.bundle import Bundle
+from olai.inference.cells import cell_class
+from olai.inference.layers import weight_shapes
+from olai.inference.stream import Weights
+from olai.schemas.errors import BadRecipe
+from olai.schemas.recipe import Recipe
+from olai.schemas.variant import Variant
+from olai.text.tokenizer import Tokenizer, learn_tokenizer
+from olai.training.batches import Lanes, TokenFile, Windows
+from olai.training.hyperparameters import TrainingSize, WarmStart, choose_size, with_changes
+from olai.training.weights import initial_weights
+
+_VOCABULARY_CHARACTERS = 8_000_000
+_COMPARED_CHARACTERS = 1_000_000
+
+
+@dataclass(frozen=True)
+class TrainingInputs:
+    variant: Variant
+    tokenizer: Tokenizer
+    labels: tuple[str, ...]
+    batches: Lanes | Windows
+    size: TrainingSize
+    initial_weights: Weights
+    start: WarmStart
+
+    @classmethod
+    def prepare(cls, recipe: Recipe, name: str, dataset: Dataset, folder: Path, parent: Bundle | None) -> Self:
+        variant = recipe.variants[name]
+        if parent:
+            variant = _continuing(variant, name, parent)
+        sample = dataset.training_documents(variant.training.characters, _VOCABULARY_CHARACTERS)
+        texts, settings = (document.text for document in sample), variant.tokenizer
+        tokenizer = learn_tokenizer(texts, settings.kind, settings.size, parent.tokenizer if parent else None)
+        labels = _labels(variant, dataset, parent)
+        ids = {label: number for number, label in enumerate(labels, 1)}
+        documents = (
+            (d.text, ids.get(d.label or "", 0)) for d in dataset.training_documents(variant.training.characters)
+        )
+        tokens = TokenFile.write(documents, tokenizer, folder)
+        variant = choose_size(variant, len(tokens), len(tokenizer))
+        ends = not dataset.manifest.running
+        if variant.network.window:
+            batches: Lanes | Windows = Windows(tokens, variant, ends, examples_only=recipe.objective == "accuracy")
+        else:
+            batches = Lanes(tokens, variant, ends)
+        _refuse_oversized(variant, name, len(tokenizer), batches.tokens_per_step)
+        weights = initial_weights(variant, tokens.counts, len(labels), parent.weights if parent else None)
+        start = _start_from(parent, variant, dataset) if parent else WarmStart()
+        size = TrainingSize(
+            len(tokens), len(tokenizer), sum(each.size for each in weights.values()), batches.steps_per_pass
+        )
+        return cls(variant, tokenizer, labels, batches, size, weights, start)
+
+
+def _continuing(variant: Variant, name: str, parent: Bundle) -> Variant:
+    """The variant with its parent's size. All else that shapes the weights must match."""
+    old = parent.manifest.settings
+    keys = ["cell", "layers", "embedding", "tied", "structure", *(["units"] if variant.network.units else [])]
+    pairs = {f"network.{key}": (getattr(variant.network, key), getattr(old.network, key)) for key in keys}
+    pairs["tokenizer.kind"] = variant.tokenizer.kind, old.tokenizer.kind
+    if reason := ", ".join(f"{key} is {own} here and {its} there" for key, (own, its) in pairs.items() if own != its):
+        raise BadRecipe(f"Variant {name} cannot start from that version: {reason}. Match it, or start from another.")
+    return with_changes(variant, network={"units": old.network.units})
+
+
+def _start_from(parent: Bundle, variant: Variant, dataset: Dataset) -> WarmStart:
+    sample = dataset.training_documents(variant.training.characters, _COMPARED_CHARACTERS)
+    known_share = statistics.fmean(parent.fingerprints.has_document(document.text) for document in sample)
+    return WarmStart(parent.manifest.settings.network.dropout or 0, known_share)
+
+
+def _refuse_oversized(variant: Variant, name: str, symbols: int, tokens_per_step: int) -> None:
+    """A low estimate: weights with their gradients, moments and checkpoint, and the activations of one step."""
+    network = variant.network.architecture()
+    parameters = sum(map(math.prod, weight_shapes(network, symbols).values()))
+    logits = symbols * (variant.training.batch_size if network.structure == "many-to-one" else tokens_per_step)
+    gates = cell_class(network.cell).gates * network.units * network.layers
+    needed = 4 * (10 * parameters + 3 * tokens_per_step * gates + 2 * logits)
+    if needed > (memory := psutil.virtual_memory().total):
+        raise BadRecipe(
+            f"Variant {name} needs over {needed / 1e9:.0f} GB of memory, and this machine has {memory / 1e9:.0f}. "
+            "Lower network.units, network.layers, training.batch_size or training.unroll."
+        )
+
+
+def _labels(variant: Variant, dataset: Dataset, parent: Bundle | None) -> tuple[str, ...]:
+    """A parent's labels keep their places."""
+    if variant.network.structure != "one-to-many":
+        return ()
+    found = (document.label for document in dataset.training_documents(variant.training.characters) if document.label)
+    return tuple(dict.fromkeys([*(parent.manifest.labels if parent else ()), *found]))

@@ -1,0 +1,269 @@
+"""Finding and deleting what nothing needs any more. It uses no Prefect, since it is for when the disk is full."""
+
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock
+from mlflow.entities import Run
+from mlflow.store.artifact.artifact_repo import ArtifactRepository
+
+from olai import leases
+from olai.environment import shared_mlflow_uri
+from olai.home import Home
+from olai.planning import WORK_TAG, ancestors
+from olai.progress import current_reporter
+from olai.registry import runs
+from olai.registry.artifacts import MODEL_FOLDER, artifact_uri, cached_bundle, repository_at
+from olai.registry.champions import read_history
+from olai.registry.connection import connect, every_page
+from olai.registry.runs import DATASETS_EXPERIMENT, find_experiment_id, find_runs
+from olai.registry.versions import PAGE_SIZE, list_models, list_versions, resolve
+from olai.schemas.versions import Version
+from olai.storage import unpublish, writers_lock
+
+RUN_ID = re.compile(r"\b[0-9a-f]{32}\b")
+
+RUN_FOLDERS = (MODEL_FOLDER, "checkpoint")
+
+
+@dataclass(frozen=True)
+class VersionReference:
+    """What one version, of olai's or of anyone's, points to."""
+
+    run_ids: frozenset[str]
+    dataset: str
+    cached_bundle: str
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """One of olai's MLflow runs."""
+
+    run_id: str
+    title: str
+    status: str
+    touched_at: float  # seconds since the epoch
+    tags: dict[str, str]
+    datasets: frozenset[str]
+    artifact_uri: str
+
+
+@dataclass(frozen=True)
+class Garbage:
+    kind: str
+    name: str
+    bytes: int = field(compare=False)
+    delete: Callable[[], object] = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Needed:
+    runs: set[str]
+    datasets: set[str]
+    checkpoints: set[str]
+    cached_bundles: set[str]
+
+    @classmethod
+    def by(cls, versions: list[VersionReference], unfinished: list[StoredRun]) -> Self:
+        return cls(
+            runs={run.run_id for run in unfinished}.union(*(version.run_ids for version in versions)),
+            datasets={version.dataset for version in versions}.union(*(run.datasets for run in unfinished)),
+            checkpoints={run.tags[runs.KEY_TAG] for run in unfinished},
+            cached_bundles={version.cached_bundle for version in versions},
+        )
+
+
+def find_garbage(older_than_days: float) -> list[Garbage]:
+    """What may go, in an order that can be cut short anywhere: nothing goes before what points to it."""
+    cutoff, home = time.time() - older_than_days * 86_400, Home.open()
+    stored_runs = {run.run_id: run for run in _training_runs()}
+    running = _running(stored_runs.values(), home)
+    spare = [
+        version
+        for model in list_models()
+        for version in _spare_versions(model.name)
+        if version.created.timestamp() <= cutoff and not any(version.dataset in each.datasets for each in running)
+    ]
+    resumable = [run for run in stored_runs.values() if run.status != "FINISHED" and run.touched_at > cutoff]
+    needed = Needed.by(_version_references(without=spare), [*running, *resumable])
+    unneeded = {run_id: run for run_id, run in stored_runs.items() if run_id not in needed.runs}
+    versions = [_version_garbage(version, unneeded.pop(version.run_id, None)) for version in spare]
+    leftovers = [_run_garbage(run) for run in unneeded.values() if run.touched_at <= cutoff]
+    uploads = [run for run in _shared_datasets() if run.title not in needed.datasets]
+    # With two registries, the one that is not in use may need any of the home's datasets.
+    has_two_registries = shared_mlflow_uri() and home.database.exists()
+    return [
+        # These come first, as a full disk takes no write to the registry.
+        *_unused_folders("checkpoint", home.work, needed.checkpoints, cutoff),
+        *_unused_folders("cached bundle", home.bundles, needed.cached_bundles, cutoff),
+        *_stored_errors(home.prefect / "storage", cutoff),
+        *versions,
+        *(garbage for garbage in leftovers if garbage.bytes),
+        *(_upload_garbage(run) for run in uploads if run.touched_at <= cutoff),
+        *([] if has_two_registries else _unused_folders("dataset", home.datasets, needed.datasets, cutoff)),
+    ]
+
+
+def delete_garbage(agreed: list[Garbage], older_than_days: float) -> list[Garbage]:
+    """Delete those of the agreed that are still garbage once this home's runs have ended."""
+    with _excluding_runs(Home.open()):
+        current_reporter().update("Deleting")
+        wanted = set(agreed)
+        confirmed = [garbage for garbage in find_garbage(older_than_days) if garbage in wanted]
+        for garbage in confirmed:
+            garbage.delete()
+    return confirmed
+
+
+def _version_references(without: Sequence[Version]) -> list[VersionReference]:
+    left_out = set(map(str, without))
+    with connect() as client:
+        return [
+            VersionReference(
+                run_ids=frozenset(RUN_ID.findall(f"{each.run_id} {each.source}")),
+                dataset=each.tags.get("dataset", ""),
+                cached_bundle=cached_bundle(each.source or "").name,
+            )
+            for each in every_page(lambda token: client.search_model_versions(None, PAGE_SIZE, page_token=token))
+            if f"{each.name}/{each.version}" not in left_out
+        ]
+
+
+def _training_runs() -> Iterator[StoredRun]:
+    """The runs of pipelines, variants, sweeps and trials, whether or not their model was ever registered."""
+    with connect() as client:
+        experiments = list(every_page(lambda token: client.search_experiments(page_token=token)))
+    for experiment in experiments:
+        for run in find_runs(experiment.experiment_id, {}, f"tags.`{runs.KEY_TAG}` LIKE '%'"):
+            yield _stored_run(run, f"{experiment.name}: {run.info.run_name}")
+
+
+def _shared_datasets() -> list[StoredRun]:
+    """Each is titled with its dataset's name."""
+    experiment = find_experiment_id(DATASETS_EXPERIMENT)
+    found = find_runs(experiment, {}) if experiment else []
+    return [_stored_run(run, run.data.tags["dataset"]) for run in found if "dataset" in run.data.tags]
+
+
+def stored_bytes(root_uri: str, folders: Sequence[str]) -> int:
+    with connect():
+        return sum(_size(repository_at(root_uri), folder) for folder in folders)
+
+
+def _delete_version(version: Version) -> None:
+    """Its files stay. One that was given an alias a moment ago stays altogether."""
+    with connect() as client:
+        if not resolve(str(version)).aliases:
+            client.delete_model_version(version.name, str(version.number))
+
+
+def _delete_files(run_id: str, folders: Sequence[str]) -> None:
+    """Unless a version points to the run."""
+    with connect() as client:
+        if not client.search_model_versions(f"run_id = '{run_id}'", max_results=1):
+            for folder in folders:
+                repository_at(artifact_uri(run_id)).delete_artifacts(folder)
+
+
+def _delete_run(run_id: str) -> None:
+    """Put a run among MLflow's deleted ones, so that nothing looks to it for files any more."""
+    with connect() as client:
+        client.delete_run(run_id)
+
+
+def _size(repository: ArtifactRepository, folder: str) -> int:
+    found = repository.list_artifacts(folder)
+    return sum(_size(repository, each.path) if each.is_dir else each.file_size or 0 for each in found)
+
+
+def _stored_run(run: Run, title: str) -> StoredRun:
+    inputs = run.inputs.dataset_inputs if run.inputs else []
+    return StoredRun(
+        run_id=run.info.run_id,
+        title=title,
+        status=run.info.status,
+        touched_at=(run.info.end_time or run.info.start_time) / 1000,
+        tags=run.data.tags,
+        datasets=frozenset(each.dataset.digest for each in inputs),
+        artifact_uri=run.info.artifact_uri,
+    )
+
+
+def _running(stored_runs: Iterable[StoredRun], home: Home) -> list[StoredRun]:
+    """The runs in progress on any machine, less those of this home whose process has died."""
+    dead = {name.partition(".")[0] for name in leases.expired(home.run_leases)}
+    return [run for run in stored_runs if run.status == "RUNNING" and run.tags.get(runs.FLOW_RUN_TAG) not in dead]
+
+
+def _spare_versions(name: str) -> list[Version]:
+    """All but those with an alias, those that rollbacks return to, and those that retraining would start from."""
+    history, versions = read_history(name), list_versions(name)
+    needed = {history.champion, *history.rollback_targets()}
+    needed |= {best.number for best, *_ in ancestors(versions, history.champion).values()}
+    return [each for each in versions if WORK_TAG in each.tags and not each.aliases and each.number not in needed]
+
+
+def _version_garbage(version: Version, run: StoredRun | None) -> Garbage:
+    files = _run_garbage(run) if run else None
+
+    def delete() -> None:
+        _delete_version(version)
+        if files:
+            files.delete()
+
+    return Garbage("version", str(version), files.bytes if files else 0, delete)
+
+
+def _run_garbage(run: StoredRun) -> Garbage:
+    def delete() -> None:
+        if run.status != "FINISHED":  # or it would be taken up again, as if it still had its model
+            _delete_run(run.run_id)
+        _delete_files(run.run_id, RUN_FOLDERS)
+
+    size = stored_bytes(run.artifact_uri, RUN_FOLDERS)
+    return Garbage("files of a run", f"{run.title} ({run.run_id[:8]})", size, delete)
+
+
+def _upload_garbage(run: StoredRun) -> Garbage:
+    def delete() -> None:
+        _delete_run(run.run_id)
+        _delete_files(run.run_id, ["dataset"])
+
+    return Garbage("shared dataset", run.title, stored_bytes(run.artifact_uri, ["dataset"]), delete)
+
+
+def _unused_folders(kind: str, parent: Path, needed: set[str], cutoff: float) -> Iterator[Garbage]:
+    for folder in sorted(parent.iterdir()):
+        if folder.is_dir() and not folder.is_symlink() and folder.name not in needed:
+            found = [path.lstat() for path in (folder, *folder.rglob("*"))]
+            if max(each.st_mtime for each in found) <= cutoff:
+                yield Garbage(kind, folder.name, sum(each.st_size for each in found[1:]), partial(unpublish, folder))
+
+
+def _stored_errors(folder: Path, cutoff: float) -> Iterator[Garbage]:
+    """Prefect keeps a file for the exception of each run that failed."""
+    files = [file for file in folder.glob("*") if file.is_file() and file.stat().st_mtime <= cutoff]
+
+    def delete() -> None:
+        for file in files:
+            file.unlink()
+
+    if files:
+        yield Garbage("errors of failed runs", "prefect/storage", sum(file.stat().st_size for file in files), delete)
+
+
+@contextmanager
+def _excluding_runs(home: Home) -> Iterator[None]:
+    files = {*home.locks.glob(home.model_lock("*").name), *(home.model_lock(model.name) for model in list_models())}
+    with ExitStack() as stack:
+        for file in [*sorted(files), writers_lock(home.datasets)]:
+            if leases.is_held(file):
+                current_reporter().note("A run is in progress. Deleting starts when it has ended.")
+            stack.enter_context(FileLock(file))
+        yield

@@ -1,0 +1,8 @@
+"""The kinds that a recipe picks from. It imports nothing heavy, so that `olai --help` can list them."""
+
+from typing import Literal
+
+CellKind = Literal["lstm"]  # each is a module in inference/cells/ and one in training/cells/
+FormName = Literal["kural", "java"]  # each is a module or package in forms/
+TokenizerKind = Literal["characters", "letters", "words", "java", "bpe"]
+Objective = Literal["bits_per_byte", "accuracy"]
