@@ -5,11 +5,15 @@ is one compiled call that keeps a core to itself, and a third call applies their
 depend on the machine, so neither do the weights.
 """
 
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
 from olai.inference.cells import cell_class
 from olai.inference.stream import Weights
+from olai.schemas.bundle import Architecture
 from olai.schemas.variant import Variant
 from olai.training.batches import Batch
 from olai.training.network import Dropout, Tensors, forward, loss
@@ -48,21 +52,12 @@ class Engine:
         weights = {name: tf.convert_to_tensor(weight) for name, weight in self._weights.items()}
         batches = map(Batch._make, zip(*(tf.split(array, self._parts, axis=1) for array in batch), strict=True))
         states = tf.split(self._state * warm, self._parts, axis=2)
-        gradients = tf.function(self._gradients, jit_compile=True, autograph=False)
+        gradients = _compiled_gradients(self._network.model_copy(update={"dropout": None}), self._parts)
         found = [
             gradients(weights, part, state, dropout, (number * self._parts + index) * 1_000_003 + self._training.seed)
             for index, (part, state) in enumerate(zip(batches, states, strict=True))
         ]
         return tf.function(self._apply, jit_compile=True, autograph=False)(found, number, rate, decay)
-
-    def _gradients(
-        self, weights: Tensors, batch: Batch, state: tf.Tensor, dropout: tf.Tensor, key: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor, Tensors]:
-        with tf.GradientTape() as tape:
-            tape.watch(weights)
-            logits, state = forward(weights, self._network, batch, state, Dropout(dropout, key))
-            nats = loss(logits, batch) / self._parts
-        return nats, state, tf.nest.map_structure(tf.convert_to_tensor, tape.gradient(nats, weights))
 
     def _apply(
         self, found: list[tuple[tf.Tensor, tf.Tensor, Tensors]], number: tf.Tensor, rate: tf.Tensor, decay: tf.Tensor
@@ -73,3 +68,19 @@ class Engine:
         )
         self._state.assign(tf.concat(states, axis=2))
         return sum(nats)
+
+
+@lru_cache(maxsize=8)
+def _compiled_gradients(network: Architecture, parts: int) -> Any:
+    """Trainings of one shape, such as a sweep's trials, share it, and so are traced and compiled only once."""
+
+    def gradients(
+        weights: Tensors, batch: Batch, state: tf.Tensor, dropout: tf.Tensor, key: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor, Tensors]:
+        with tf.GradientTape() as tape:
+            tape.watch(weights)
+            logits, state = forward(weights, network, batch, state, Dropout(dropout, key))
+            nats = loss(logits, batch) / parts
+        return nats, state, tf.nest.map_structure(tf.convert_to_tensor, tape.gradient(nats, weights))
+
+    return tf.function(gradients, jit_compile=True, autograph=False)
