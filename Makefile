@@ -8,7 +8,7 @@ run: .venv/installed-base
 	$(BIN)/olai run kural
 
 test: .venv/installed-dev
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadgroup
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -m slow

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -16,3 +17,15 @@ def corpora():
     if not (folder := os.environ.get("OLAI_TEST_CORPORA")):
         pytest.skip("OLAI_TEST_CORPORA is not set")
     return Path(folder)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that need Prefect go to one xdist worker, so that its server starts once. Others go by module."""
+    for item in items:
+        group = "prefect" if "prefect_server" in item.fixturenames else item.module.__name__
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all that TensorFlow, MLflow and Prefect have imported

@@ -41,6 +41,7 @@ def test_a_command_imports_only_what_it_needs(home, bundle):
     assert not imported_by("generate", "toy") & {"prefect", "tensorflow"}
 
 
+@pytest.mark.slow
 def test_a_run_needs_no_server_and_leaves_no_process_no_chatter_and_no_secret(home, tmp_path):
     project = Project.create(tmp_path / "project")
     for own in ("tasks.py", "schemas.py", "flows.py"):

@@ -10,7 +10,7 @@ from tests.stack_fixtures import eventually, processes_of, run_olai, start_olai
 pytestmark = pytest.mark.slow
 
 MOMENTS = {
-    "ingestion": ("olai.corpus.dataset:write_documents", "after"),
+    "ingestion": ("olai.corpus.ingest:write_documents", "after"),
     "training": TRAINING,
     "storing the model": ("mlflow:MlflowClient.log_artifacts", "after"),
     "registration": ("mlflow:MlflowClient.create_model_version", "after"),

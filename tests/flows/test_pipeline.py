@@ -60,6 +60,7 @@ def test_a_run_records_its_variants_and_the_next_one_skips_them(project, prefect
     assert runs.read_tags(cooler.run_id)["network"] == f"{project.name}/1"
 
 
+@pytest.mark.slow
 def test_a_run_uploads_each_bundle_once_and_fetches_none(project, mlflow_server, monkeypatch):
     uploads, upload = [], MlflowClient.log_artifacts
     monkeypatch.setattr(MlflowClient, "log_artifacts", lambda *given: uploads.append(given[-1]) or upload(*given))

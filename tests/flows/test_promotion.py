@@ -2,6 +2,7 @@ import json
 import shutil
 
 import pytest
+from prefect import flow
 from prefect.client.schemas.filters import ArtifactFilter
 
 import olai
@@ -28,7 +29,8 @@ def after_a_run(project, number, settings=()):
     figures = dict.fromkeys(("parameters", "train_seconds", "tokens_per_second", "coverage"), 1)
     metrics = {"validation_bits_per_byte": 1}
     best = VariantOutcome(name="mixed", version=number, run_id="", metrics=metrics, skipped=False, **figures)
-    return promotion.promote_best.fn(olai.load_recipe(project.recipe, settings=settings), [best])
+    recipe = olai.load_recipe(project.recipe, settings=settings)
+    return flow(lambda: promotion.promote_best(recipe, [best]), name="run")()
 
 
 def test_only_a_better_version_is_promoted_and_each_verdict_is_recorded(model, prefect, webhook):

@@ -11,6 +11,7 @@ from tests.stack_fixtures import register, unique
 from tests.toys import toy_recipe
 
 
+@pytest.mark.slow
 def test_a_bundle_comes_from_a_server_without_its_code(home, mlflow_server, bundle):
     version = register(bundle, unique(), champion=True)
     shutil.rmtree(home.bundles)  # as on another machine
@@ -19,6 +20,7 @@ def test_a_bundle_comes_from_a_server_without_its_code(home, mlflow_server, bund
     assert not list(home.path.rglob("*.py"))
 
 
+@pytest.mark.slow
 def test_a_dataset_reaches_a_home_that_lacks_it(home, mlflow_server, tmp_path):
     dataset = ingest(toy_recipe(tmp_path).corpus, tmp_path)
     artifacts.share_dataset(dataset.path)
@@ -30,6 +32,7 @@ def test_a_dataset_reaches_a_home_that_lacks_it(home, mlflow_server, tmp_path):
     assert artifacts.find_dataset("0" * 16) is None
 
 
+@pytest.mark.slow
 def test_a_checkpoint_travels_until_it_is_dropped(home, mlflow_server, tmp_path):
     run_id = runs.open_run(unique(), "tuned", "key", {}).run_id
     (checkpoint := tmp_path / CHECKPOINT_FILE).write_bytes(b"weights")

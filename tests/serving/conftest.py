@@ -1,13 +1,26 @@
 import json
 import random
+import time
 
 import openai
 import pytest
 
-from tests.serving.servers import ToyRegistry, serving
+from olai.inference.sampler import SamplingBatch
+from tests.serving.servers import ENDLESS, ToyRegistry, serving
 from tests.toys import toy_bundle, toy_lines, toy_recipe
 
 TAMIL = ["மலர்", "கடல்", "வானம்", "நிலவு", "பாடல்", "மழை", "காற்று", "அருவி", "தென்றல்"]
+
+
+@pytest.fixture(autouse=True)
+def _endless_requests_last(monkeypatch):
+    """A toy network writes all of `ENDLESS` in a second, which a busy machine may take to send the next request."""
+
+    def step(batch, real=SamplingBatch.step):
+        time.sleep(0.05 * any(job.length == ENDLESS["max_tokens"] and not job.done for job in batch._jobs))
+        return real(batch)
+
+    monkeypatch.setattr(SamplingBatch, "step", step)
 
 
 @pytest.fixture(scope="session")
