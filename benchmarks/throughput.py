@@ -49,8 +49,6 @@ def olai_step(case: Case, optimizer: str = "adam") -> Step:
     from olai.training.engine import Engine
     from olai.training.weights import initial_weights
 
-    pass
-
     network = {"units": case.units, "layers": case.layers, "embedding": case.embedding, "dropout": 0}
     variant = Variant.model_validate(
         {"network": network, "training": {"batch_size": case.batch, "optimizer": optimizer}}

@@ -50,7 +50,7 @@ class StoredMix(Extensible):
 
 
 class StoredSampling(Sampling, Extensible):
-    pass
+    """The defaults of `generate`, and what a run samples."""
 
 
 class StoredVariant(Extensible):

@@ -22,10 +22,9 @@ if TYPE_CHECKING:
     from olai.inference.job import Sample
 
 MAX_SCORED_BYTES = 20_000_000
-
 MAX_SCANNED_BYTES = 100_000
 
-Lines = Annotated[
+ScannedText = Annotated[
     list[str],
     Argument(metavar="TEXT", help="The text, whole or a line at a time; a file that holds it; or - to read stdin."),
 ]
@@ -108,7 +107,7 @@ def _print_candidates(heading: str, candidates: Sequence["Candidate"]) -> None:
     print_table([heading, ">probability"], rows)
 
 
-def scan(lines: Lines, form: FormOption = "kural", as_json: Json = False) -> None:
+def scan(lines: ScannedText, form: FormOption = "kural", as_json: Json = False) -> None:
     """Name the feet of a kural, or parse a Java method, and say which rule fails where."""
     from olai.forms import make_form
     from olai.text.normalization import normalize

@@ -8,7 +8,7 @@ from olai.registry import artifacts, runs
 from olai.schemas.errors import BadBundle
 from olai.training.checkpoint import CHECKPOINT_FILE
 from tests.stack_fixtures import register, unique
-from tests.toys import toy_recipe
+from tests.toys import toy_lines, toy_recipe
 
 
 @pytest.mark.slow
@@ -22,7 +22,8 @@ def test_a_bundle_comes_from_a_server_without_its_code(home, mlflow_server, bund
 
 @pytest.mark.slow
 def test_a_dataset_reaches_a_home_that_lacks_it(home, mlflow_server, tmp_path):
-    dataset = ingest(toy_recipe(tmp_path).corpus, tmp_path)
+    lines = [*toy_lines(), unique()]  # the server may have another test's dataset of the same text
+    dataset = ingest(toy_recipe(tmp_path, lines).corpus, tmp_path)
     artifacts.share_dataset(dataset.path)
     fetched = artifacts.find_dataset(dataset.path.name).path
     assert fetched.parent == home.datasets

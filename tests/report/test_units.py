@@ -39,7 +39,7 @@ def with_a_bracket_counter(bundle):
     return Bundle.open(bundle.path)
 
 
-def test_a_planted_cell_is_found_and_chance_is_not_taken_for_one(tmp_path):
+def test_a_planted_cell_is_found_and_chance_is_not_taken_for_one(tmp_path, monkeypatch):
     chance = random.Random(0)
     shapes = ["{} ({} {} ({} {}) {}) {}", "({} {} {}) {} {} {} {}"]
     recipe = toy_recipe(tmp_path, [chance.choice(shapes).format(*chance.choices(WORDS, k=7)) for _ in range(300)])
@@ -58,6 +58,13 @@ def test_a_planted_cell_is_found_and_chance_is_not_taken_for_one(tmp_path):
     assert cell.correlation > 0.99
     assert all(run.text.startswith("(") for run in cell.runs if run.shade == 7)
     assert any(run.shade == 7 for run in cell.runs)
+
+    def in_a_second_layer(*given):
+        return [np.hstack([0 * states, states]) for states in unit_states(*given)]
+
+    monkeypatch.setattr(units, "unit_states", in_a_second_layer)
+    deeper = cells(with_a_bracket_counter(bundle))["Bracket depth"]
+    assert (deeper.layer, deeper.unit, deeper.runs) == (1, PLANTED, cell.runs)
 
 
 @pytest.mark.parametrize("network", [{"layers": 2}, {"window": 4}])
