@@ -77,7 +77,7 @@ class Layers:
         for projection, recurrent, names in self._layers:
             if projection:
                 values = values.dot(projection[0]) + projection[1]
-            values = self._step(values, recurrent, *map(state.__getitem__, names))
+            values = self._step(values, recurrent, state, names)
             values += _ROUNDER
             values -= _ROUNDER
         return values

@@ -1,9 +1,10 @@
 """The table of recurrent cells, in NumPy: a module for each `CellKind`, with its class as `CELL`."""
 
+from collections.abc import Sequence
 from importlib import import_module
 from typing import ClassVar, Protocol
 
-from olai.inference.stream import Floats
+from olai.inference.stream import Floats, State
 from olai.schemas.kinds import CellKind
 
 
@@ -21,8 +22,11 @@ class Cell(Protocol):
     def prepare(self, weights: Floats) -> Floats:
         """A kernel or bias, (..., gates * units), scaled as `step` expects it. Called once, as a bundle is opened."""
 
-    def step(self, inputs: Floats, recurrent: Floats, *states: Floats) -> Floats:
-        """Update the states in place and return the first. `inputs`, (batch, gates * units), may be overwritten."""
+    def step(self, inputs: Floats, recurrent: Floats, state: State, names: Sequence[str]) -> Floats:
+        """Update in place the layer's states, which have these `names` in `state`, and return the first.
+
+        `inputs`, (batch, gates * units), may be overwritten.
+        """
 
 
 def cell_class(kind: CellKind) -> type[Cell]:

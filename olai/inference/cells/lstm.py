@@ -1,11 +1,12 @@
 """The LSTM."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 
 from olai.inference.cells import Cell
-from olai.inference.stream import Floats
+from olai.inference.stream import Floats, State
 
 # An array, since NumPy takes twice as long to start an operation with a Python number.
 _HALF = np.array(0.5, np.float32)
@@ -25,8 +26,9 @@ class Lstm:
         scaled: Floats = weights * self._scales
         return scaled
 
-    def step(self, inputs: Floats, recurrent: Floats, *states: Floats) -> Floats:
-        (hidden, cell), (input_gate, forget_gate, candidate, output_gate) = states, self._columns
+    def step(self, inputs: Floats, recurrent: Floats, state: State, names: Sequence[str]) -> Floats:
+        hidden, cell = state[names[0]], state[names[1]]
+        input_gate, forget_gate, candidate, output_gate = self._columns
         gates = hidden.dot(recurrent)
         gates += inputs
         np.tanh(gates, gates)
