@@ -31,8 +31,9 @@ def fetch_bundle(version: Version) -> Path:
             if is_missing(error):
                 raise UnknownVersion(f"{version} was deleted. `olai models {version.name}` lists the rest.") from None
             raise
-    folder = _local_bundle(model_uri) or cached_bundle(model_uri)
-    if not folder.exists() and not _local_bundle(model_uri):
+    local = _local_bundle(model_uri)
+    folder = local or cached_bundle(model_uri)
+    if not local and not folder.exists():
         _download(model_uri, BUNDLE_FOLDER, folder)
     if not folder.is_dir():
         raise BadBundle(f"{version} has no bundle in the artifact store. Train it again with `olai run --rerun`.")

@@ -32,6 +32,8 @@ OUTSIDE_SETTINGS = ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "OLAI_WEBHOOK_URL"
 
 for _name in OUTSIDE_SETTINGS:  # a developer's own servers are not for tests
     os.environ.pop(_name, None)
+# A shell's background jobs have SIGINT ignored, which the commands that tests stop with Ctrl-C would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 environment.set_defaults(environment.PRIVATE)
 _prefect_home = tempfile.TemporaryDirectory(prefix="olai-tests-")  # Prefect reads this as it is imported
 os.environ["PREFECT_HOME"] = _prefect_home.name

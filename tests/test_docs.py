@@ -77,11 +77,6 @@ def reader(home, prefect, tmp_path, monkeypatch):
         client.set_registered_model_alias("kural", "challenger", "3")
 
 
-def hear_ctrl_c():
-    """A shell's background jobs inherit SIGINT ignored, and the command would then never end."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
 @pytest.mark.slow
 def test_every_command_shown_runs(reader):
     """Budgets are cut to toy size. What would listen beyond loopback is only parsed."""
@@ -91,7 +86,7 @@ def test_every_command_shown_runs(reader):
             run_olai(name, *arguments, *TOY_BUDGET, *["--set", "sweep.trials=2"] * (name == "sweep"))
         elif name in ("up", "serve", "worker"):
             if "--host" not in arguments:
-                with start_olai(name, *arguments, "--json", preexec_fn=hear_ctrl_c) as process:
+                with start_olai(name, *arguments, "--json") as process:
                     announced = process.stdout.readline()
                     process.send_signal(signal.SIGINT)
                     _, errors = process.communicate(timeout=60)

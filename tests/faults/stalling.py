@@ -6,7 +6,6 @@ It prints one line when it gets there, and goes on when its stdin is closed.
 """
 
 import pkgutil
-import signal
 import sys
 
 from olai import environment
@@ -36,7 +35,6 @@ def stall_at(target, moment):
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs inherit it ignored
     environment.configure_command()
     stall_at(sys.argv.pop(1), sys.argv.pop(1))
     main()
