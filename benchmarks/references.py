@@ -7,6 +7,7 @@ from benchmarks import forms
 from benchmarks.bench import build, corpus, print_table, scratch
 from olai.corpus.ingest import ingest
 from olai.evaluation import scores
+from olai.evaluation.held_out import HeldOut, recipe_fingerprints
 from olai.evaluation.scores import baseline
 from olai.recipes.loading import load_recipe
 
@@ -23,8 +24,9 @@ def measure(name: str, source: str | None, settings: list[str]) -> None:
     shown = ["bits_per_byte", *(["accuracy", "top3_accuracy", "unseen_accuracy"] * (recipe.objective == "accuracy"))]
     with scratch() as folder:
         dataset = ingest(recipe.corpus, folder)
+        held_out = HeldOut(dataset, [recipe_fingerprints(recipe, dataset)])
         bundles = {variant: build(recipe, variant, dataset, folder) for variant in recipe.variants}
-        metrics = {variant: scores.held_out_scores(bundle, dataset) for variant, bundle in bundles.items()}
+        metrics = {variant: scores.held_out_scores(bundle, held_out) for variant, bundle in bundles.items()}
         best = min(metrics, key=lambda variant: scores.loss(metrics[variant], recipe.objective))
 
         def rows() -> Iterator[list[str]]:
@@ -32,7 +34,7 @@ def measure(name: str, source: str | None, settings: list[str]) -> None:
                 sizes = f"{bundle.manifest.parameters:,}", f"{bundle.manifest.training.seconds:.0f}"
                 figures = (f"{metrics[variant][f'test_{key}']:.4f}" for key in shown)
                 yield [variant + " (champion)" * (variant == best), *sizes, *figures]
-            counted = baseline(recipe, dataset)
+            counted = baseline(recipe, held_out)
             yield ["baseline", "", "", *(f"{counted[f'baseline_{key}']:.4f}" for key in shown)]
 
         print_table([" ".join([name, *settings]), "parameters", "seconds", *(f"test_{key}" for key in shown)], rows())

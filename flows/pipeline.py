@@ -10,6 +10,8 @@ from olai.schemas.outcome import Outcome
 from olai.schemas.recipe import Recipe
 from olai.schemas.versions import Version
 from olai.stack.runners import SequentialRunner
+from olai.tasks.alerts import check_champion
+from olai.tasks.data_check import check_data
 from olai.tasks.datasets import ingest
 from olai.tasks.liveness import run_lock
 from olai.tasks.parent_run import ParentRun, compare, open_parent_run, report
@@ -24,19 +26,20 @@ def pipeline(recipe: Recipe, variants: Sequence[str] = (), rerun: bool = False) 
     """Ingest, make the variants that are not finished, and put the best through the gate."""
     with run_lock(recipe.name):
         dataset = ingest(recipe.corpus)
-        return execute(plan(recipe, dataset, variants, rerun), drift={})
+        outcome = execute(plan(recipe, dataset, variants, rerun))
+    return completed(outcome, outcome.headline, outcome.state)
 
 
-def execute(work: Plan, drift: dict[str, float]) -> Outcome:
+def execute(work: Plan) -> Outcome:
+    drift = check_data(work.recipe, work.dataset) if work.pending else {}
     run = open_parent_run(work, drift) if work.pending or work.interrupted else None
     futures: dict[str, Any] = {}  # Prefect hands a task a future's result, which its types do not say
     for job in work.pending:
         futures[job.variant] = build.submit(job, cast(ParentRun, run), job.trained or futures.get(job.mix_of or ""))
     versions, failures = gather(work, futures)  # one failed variant does not lose the others
     variants = compare(work, versions)
-    decision = None if work.settled else promote_best(work.recipe, variants)
-    outcome = report(work, run, variants, failures, decision, drift)
-    return completed(outcome, outcome.headline, outcome.state)
+    decision = promote_best(work.recipe, variants)
+    return report(work, run, variants, failures, decision, check_champion(work, variants), drift)
 
 
 @step("build {job.variant}", retried=False)

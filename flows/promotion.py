@@ -15,5 +15,5 @@ def promotion(version: str, force: bool = False) -> Decision:
     candidate = resolve(version)
     with run_lease(candidate.name):
         decision = promote(candidate, force)
-    name = "Completed" if decision.champion == decision.version else "Refused"
+    name = "Completed" if decision.champion == decision.version else (decision.verdict or "").capitalize()
     return completed(decision, f"{decision.headline} {decision.reason}", name)

@@ -8,7 +8,8 @@ from olai.stack.runners import SequentialRunner
 from olai.tasks.datasets import ingest
 from olai.tasks.liveness import run_lock
 from olai.tasks.planning import plan
-from olai.tasks.retraining import cancel_missed_runs, check_corpus_size, load_scheduled_recipe, measure_drift
+from olai.tasks.retraining import cancel_missed_runs, load_scheduled_recipe, tidy
+from olai.tasks.step import completed
 
 
 @flow(name="olai-retrain", flow_run_name="{name}", task_runner=SequentialRunner(), persist_result=False)
@@ -30,10 +31,10 @@ def retrain(
         variants: Only these variants.
         rerun: Train even if nothing has changed.
     """
-    with run_lock(name):
+    with run_lock(name, scheduled=True):
         cancel_missed_runs()
         loaded = load_scheduled_recipe(name, recipe, sources or [], settings or [])
         dataset = ingest(loaded.corpus)
-        check_corpus_size(name, dataset)
-        work = plan(loaded, dataset, variants or [], rerun, refresh=True)
-        return execute(work, drift=measure_drift(name, dataset) if work.pending else {})
+        outcome = execute(plan(loaded, dataset, variants or [], rerun, scheduled=True))
+        tidy(loaded, outcome)
+    return completed(outcome, outcome.headline, outcome.state)

@@ -27,7 +27,9 @@ def run(
     chosen = choose_variants(loaded, [variants] if isinstance(variants, str) else variants)
     with prefect_api(meanwhile=lambda: _import_for(loaded, chosen, rerun)):
         from olai.flows.pipeline import pipeline
+        from olai.registry.registration import check_inferred_name
 
+        check_inferred_name(loaded)
         return pipeline(loaded, chosen, rerun)
 
 

@@ -16,8 +16,8 @@ from olai.schemas.sampling import Sampling
 from olai.schemas.variant import Mix, Variant
 
 DATASET_VERSION = 3  # the readers, and splitting
-NETWORK_VERSION = 1  # tokenizers, training, and the choices that a recipe may leave open
-BUNDLE_VERSION = 1  # mixing, and what a form learns from the training text
+NETWORK_VERSION = 2  # tokenizers, training, and the choices that a recipe may leave open
+BUNDLE_VERSION = 2  # mixing, and what a form learns from the training text
 
 
 def dataset_key(corpus: Corpus, contents: object) -> str:
@@ -27,7 +27,7 @@ def dataset_key(corpus: Corpus, contents: object) -> str:
 
 def network_key(variant: Variant, objective: Objective, dataset: str, parent: str = "") -> str:
     """`parent` identifies the weights that `training.warm_start` names."""
-    settings = _changed(variant, without={"mix": True, "training": {"warm_start"}})
+    settings = _changed(variant, without={"mix": True, "training": {"warm_start", "retraining_share"}})
     return digest(NETWORK_VERSION, settings, objective, dataset, parent)
 
 

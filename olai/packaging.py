@@ -13,7 +13,8 @@ from safetensors.numpy import save
 from scipy.optimize import minimize
 
 from olai.corpus.dataset import Dataset
-from olai.evaluation.scores import NGRAM_CHARACTERS, count_ngram, held_out
+from olai.evaluation.held_out import HeldOut, training_fingerprints
+from olai.evaluation.scores import NGRAM_CHARACTERS, count_ngram
 from olai.forms import make_form
 from olai.inference.bundle import (
     FINGERPRINTS_FILE,
@@ -47,11 +48,12 @@ def write_network(
     parent: Bundle | None,
 ) -> Bundle:
     """A bundle with no mix and no form. It takes over what the parent records of its training text."""
-    texts = (document.text for document in dataset.training_documents(manifest.settings.training.characters))
+    characters = manifest.settings.training.characters
+    texts = (document.text for document in dataset.training_documents(characters))
+    fingerprints = Fingerprints.of(texts, parent.fingerprints) if parent else training_fingerprints(dataset, characters)
     with _publishing_bundle(path) as draft:
         (draft / PIECES_FILE).write_text(json.dumps(tokenizer.pieces), "ascii")
         (draft / NETWORK_FILE).write_bytes(save(weights))
-        fingerprints = Fingerprints.of(texts, parent.fingerprints if parent else None)
         (draft / FINGERPRINTS_FILE).write_bytes(save(fingerprints.arrays))
         if parent and parent.form:
             shutil.copyfile(parent.path / LEXICON_FILE, draft / LEXICON_FILE)
@@ -97,7 +99,8 @@ def _add_mix(draft: Path, mix: Mix, network: Bundle, dataset: Dataset) -> float:
     started, tokenizer = time.perf_counter(), network.tokenizer
     characters = network.manifest.settings.training.characters
     ngram = count_ngram(dataset.training_documents(characters, NGRAM_CHARACTERS), tokenizer)
-    stream = tokenizer.symbols(join(tokenizer.encode(document.text) for document in held_out(dataset, "validation")))
+    texts = HeldOut(dataset, [network.fingerprints]).texts("validation")
+    stream = tokenizer.symbols(join(map(tokenizer.encode, texts)))
     given, features = component_outputs(network.network, ngram, mix.cache, stream, np.zeros_like(stream))
     counted = (stream[1:] != BOUNDARY) | (not dataset.manifest.running)
     gate_weights = fit_gate(ComponentOutputs(given[counted], features[counted]))

@@ -11,10 +11,22 @@ from olai.keys import bundle_key, digest, network_key
 from olai.schemas.frozen import Frozen
 from olai.schemas.outcome import DatasetReference
 from olai.schemas.recipe import Recipe
-from olai.schemas.versions import Version
+from olai.schemas.variant import Variant
+from olai.schemas.versions import VERDICT_TAG, Version
 
 WORK_TAG = "work"  # the bundle's key
 NETWORK_KEY_TAG = "network_key"
+COLD_START_TAG = "cold_start"
+
+
+class ColdStart(NamedTuple):
+    """A variant's latest training from scratch. Warm starts hand it on, since that version may be deleted."""
+
+    characters: int
+    units: int
+
+    def __str__(self) -> str:
+        return f"{self.characters} {self.units}"
 
 
 class Parent(NamedTuple):
@@ -26,6 +38,8 @@ class Parent(NamedTuple):
     """A hash that tells it from any other."""
     key: str = ""
     """Its part in the network's key. Empty if olai chose it: such a network counts the same as one from scratch."""
+    budget_share: float = 1
+    cold_start: ColdStart | None = None
 
 
 class Job(Frozen):
@@ -40,10 +54,22 @@ class Job(Frozen):
     """Names its folder under `work/` and its MLflow run, so that an interrupted job is resumed."""
     parent: str | None = None
     """The MODEL that training starts from."""
+    budget_share: float = 1
+    cold_start: ColdStart | None = None
+    """For a schedule's warm start to hand on."""
+    scheduled: bool = False
+    lineage: tuple[str, ...] = ()
+    """Every MODEL that the run's variants start from or reuse. None is scored on what any of these trained on."""
     trained: Version | None = None
     """A version that has this job's network already."""
     finished: Version | None = None
     """The version, if an earlier run has made it."""
+
+    @property
+    def settings(self) -> Variant:
+        """The variant, with the job's share of its budget."""
+        variant = self.recipe.variants[self.variant]
+        return variant.model_copy(update={"training": variant.training.with_share(self.budget_share)})
 
     @property
     def mix_of(self) -> str | None:
@@ -60,8 +86,8 @@ class Plan(Frozen):
     """Names the parent run. It is the same whenever the same versions are asked for."""
     interrupted: bool = False
     """A parent run with this key did not finish."""
-    settled: bool = False
-    """An earlier run with this key has finished, and its verdicts stand."""
+    scheduled: bool = False
+    lineage: tuple[str, ...] = ()
 
     @property
     def pending(self) -> list[Job]:
@@ -75,6 +101,7 @@ def make_plan(
     versions: Sequence[Version] = (),
     rerun: bool = False,
     parent_of: Callable[[str], Parent | None] = lambda variant: None,
+    scheduled: bool = False,
 ) -> Plan:
     """`versions` are the model's, oldest first. `rerun` makes the chosen variants again even if they are finished."""
     planner = _Planner(recipe, dataset, versions, again=chosen if rerun else ())
@@ -84,8 +111,10 @@ def make_plan(
     jobs |= {name: planner.mix_job(name, jobs[of]) for name, of in mixes.items()}
     needed = {of for name, of in mixes.items() if not jobs[name].finished}.union(chosen)
     key = digest([planner.bundle_key(name, _split(jobs[name].network_key)[0]) for name in sorted(chosen)])
-    wanted = tuple(job for name, job in jobs.items() if name in needed)
-    return Plan(recipe=recipe, dataset=dataset, chosen=tuple(chosen), jobs=wanted, key=key)
+    lineage = tuple(dict.fromkeys(str(model) for job in jobs.values() if (model := job.parent or job.trained)))
+    shared: dict[str, Any] = {"scheduled": scheduled, "lineage": lineage}
+    wanted = tuple(job.model_copy(update=shared) for name, job in jobs.items() if name in needed)
+    return Plan(recipe=recipe, dataset=dataset, chosen=tuple(chosen), jobs=wanted, key=key, **shared)
 
 
 def ancestors(versions: Sequence[Version], champion: int | None) -> dict[str, list[Version]]:
@@ -100,6 +129,24 @@ def ancestors(versions: Sequence[Version], champion: int | None) -> dict[str, li
         for peer in sorted(peers, key=lambda peer: (peer.number > current.number, abs(peer.number - current.number))):
             found.setdefault(peer.variant, []).append(peer)
     return found
+
+
+def last_cold_start(parent: Version, own: ColdStart, versions: Sequence[Version], characters: int) -> ColdStart:
+    """`own` stands in for a parent that records none, and `characters` is the corpus's size now.
+
+    A later one that lost at the gate counts too, or it would be repeated every night. One on suspect data does not.
+    """
+    held = {version.dataset for version in versions if version.tags.get(VERDICT_TAG) == "held"} - {parent.dataset}
+    recorded = {
+        version.number: ColdStart(*map(int, version.tags[COLD_START_TAG].split()))
+        for version in versions
+        if version.variant == parent.variant and COLD_START_TAG in version.tags and version.dataset not in held
+    }
+    last = recorded.get(parent.number, own)
+    for number, later in recorded.items():
+        if number > parent.number and last.characters <= later.characters <= characters:
+            last = later
+    return last
 
 
 def can_continue(old: Recipe, new: Recipe, variant: str) -> bool:
@@ -128,7 +175,10 @@ class _Planner:
             return job
         # Its folder is named for the network, so that a change of `[sampling]` loses no checkpoint.
         folder = digest(self.recipe.name, variant, network, parent and parent.identity)
-        return job.model_copy(update={"folder": folder, "parent": parent and parent.model})
+        if parent is None:
+            return job.model_copy(update={"folder": folder})
+        start = {"parent": parent.model, "budget_share": parent.budget_share, "cold_start": parent.cold_start}
+        return job.model_copy(update={"folder": folder, **start})
 
     def mix_job(self, variant: str, network: Job) -> Job:
         return self._job(variant, network.network_key, network.finished)

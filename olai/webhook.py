@@ -1,4 +1,4 @@
-"""Telling `OLAI_WEBHOOK_URL` of promotions and failures. The URL is a secret, so it is never stored or shown."""
+"""Telling `OLAI_WEBHOOK_URL` of promotions, alerts and failures. The URL is a secret, never stored or shown."""
 
 import html
 import json
@@ -13,6 +13,8 @@ TIMEOUT_SECONDS = 5
 HEADLINES = {
     "promoted": "{model}/{version} is the new champion.",
     "challenger": "{model}/{version} passed the gate and waits for `olai promote`.",
+    "held": "{model}/{version} is held, since its data is suspect.",
+    "behind": "The champion of {model} is falling behind.",
     "rolled_back": "{model}/{version} is the champion again.",
     "failed": "A run of {model} failed.",
 }

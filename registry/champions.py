@@ -6,6 +6,7 @@ The alias follows the last entry. A metric counts the entries applied to it, whi
 writer died (finish it) from an alias that someone has since moved in the MLflow UI (record it).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -16,7 +17,7 @@ from olai.registry.connection import connect, is_missing
 from olai.registry.runs import CHAMPIONS_EXPERIMENT, experiment_id
 from olai.registry.versions import find_version, get_model
 from olai.schemas.errors import OlaiError
-from olai.schemas.versions import CHAMPION, Action, Move
+from olai.schemas.versions import ACCEPTED_TAG, CHAMPION, Action, Move, Version
 
 HISTORY_TAG = "olai.history"
 APPLIED_METRIC = "entries_applied"
@@ -39,6 +40,16 @@ class History:
 
     def was_champion(self, number: int) -> bool:
         return any(move.version == number for move in self.moves)
+
+    def last_by_person(self, versions: Sequence[Version]) -> Move | None:
+        accepted = {version.number for version in versions if ACCEPTED_TAG in version.tags}
+        return next((m for m in reversed(self.moves) if m.action != "promoted" or m.version in accepted), None)
+
+    def anchor(self, versions: Sequence[Version]) -> Version | None:
+        """The last champion that a person chose, or else the first. If that was deleted, the one after it."""
+        chosen, by_number = self.last_by_person(versions), {version.number: version for version in versions}
+        since = self.moves[self.moves.index(chosen) if chosen else 0 :]
+        return next((by_number[move.version] for move in since if move.version in by_number), None)
 
     def rollback_targets(self) -> list[int]:
         """The versions to which one rollback after another would return. Some may have been deleted."""

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,8 +23,9 @@ from olai.registry.artifacts import MODEL_FOLDER, artifact_uri, cached_bundle, r
 from olai.registry.champions import read_history
 from olai.registry.connection import connect, every_page
 from olai.registry.runs import DATASETS_EXPERIMENT, find_experiment_id, find_runs
-from olai.registry.versions import PAGE_SIZE, list_models, list_versions, resolve
-from olai.schemas.versions import Version
+from olai.registry.versions import PAGE_SIZE, list_models, list_versions, read_policy, resolve
+from olai.schemas.recipe import Gate
+from olai.schemas.versions import ACCEPTED_TAG, SCHEDULED_TAG, WARM_START_TAG, Version
 from olai.storage import unpublish, writers_lock
 
 RUN_ID = re.compile(r"\b[0-9a-f]{32}\b")
@@ -36,6 +37,8 @@ RUN_FOLDERS = (MODEL_FOLDER, "checkpoint")
 class VersionReference:
     """What one version, of olai's or of anyone's, points to."""
 
+    name: str
+    parent: str
     run_ids: frozenset[str]
     dataset: str
     cached_bundle: str
@@ -70,7 +73,9 @@ class Needed:
     cached_bundles: set[str]
 
     @classmethod
-    def by(cls, versions: list[VersionReference], unfinished: list[StoredRun]) -> Self:
+    def by(cls, references: list[VersionReference], spare: list[Version], unfinished: list[StoredRun]) -> Self:
+        going = set(map(str, spare))
+        versions = [version for version in references if version.name not in going]
         return cls(
             runs={run.run_id for run in unfinished}.union(*(version.run_ids for version in versions)),
             datasets={version.dataset for version in versions}.union(*(run.datasets for run in unfinished)),
@@ -84,20 +89,18 @@ def find_garbage(older_than_days: float) -> list[Garbage]:
     cutoff, home = time.time() - older_than_days * 86_400, Home.open()
     stored_runs = {run.run_id: run for run in _training_runs()}
     running = _running(stored_runs.values(), home)
+    references = _version_references()
     spare = [
         version
         for model in list_models()
-        for version in _spare_versions(model.name)
+        for version in _spare_versions(model.name, references)
         if version.created.timestamp() <= cutoff and not any(version.dataset in each.datasets for each in running)
     ]
     resumable = [run for run in stored_runs.values() if run.status != "FINISHED" and run.touched_at > cutoff]
-    needed = Needed.by(_version_references(without=spare), [*running, *resumable])
+    needed = Needed.by(references, spare, [*running, *resumable])
     unneeded = {run_id: run for run_id, run in stored_runs.items() if run_id not in needed.runs}
     versions = [_version_garbage(version, unneeded.pop(version.run_id, None)) for version in spare]
     leftovers = [_run_garbage(run) for run in unneeded.values() if run.touched_at <= cutoff]
-    uploads = [run for run in _shared_datasets() if run.title not in needed.datasets]
-    # With two registries, the one that is not in use may need any of the home's datasets.
-    has_two_registries = shared_mlflow_uri() and home.database.exists()
     return [
         # These come first, as a full disk takes no write to the registry.
         *_unused_folders("checkpoint", home.work, needed.checkpoints, cutoff),
@@ -105,8 +108,7 @@ def find_garbage(older_than_days: float) -> list[Garbage]:
         *_stored_errors(home.prefect / "storage", cutoff),
         *versions,
         *(garbage for garbage in leftovers if garbage.bytes),
-        *(_upload_garbage(run) for run in uploads if run.touched_at <= cutoff),
-        *([] if has_two_registries else _unused_folders("dataset", home.datasets, needed.datasets, cutoff)),
+        *_datasets(home, needed, cutoff),
     ]
 
 
@@ -121,17 +123,47 @@ def delete_garbage(agreed: list[Garbage], older_than_days: float) -> list[Garbag
     return confirmed
 
 
-def _version_references(without: Sequence[Version]) -> list[VersionReference]:
-    left_out = set(map(str, without))
+def tidy(name: str, kept: Collection[str]) -> list[Garbage]:
+    """Delete the spare versions that a schedule has made, with what only they used. Call it under the model's lock."""
+    home, references = Home.open(), _version_references()
+    spare = [each for each in _spare_versions(name, references, kept) if SCHEDULED_TAG in each.tags]
+    if not spare:
+        return []
+    stored_runs = {run.run_id: run for run in _training_runs()}
+    needed = Needed.by(references, spare, _running(stored_runs.values(), home))
+    unneeded = {run_id: run for run_id, run in stored_runs.items() if run_id not in needed.runs}
+    cached = {each.cached_bundle for each in references if each.name in set(map(str, spare))}
+    datasets, now = {version.dataset for version in spare}, time.time()
+    files = [*_unused_folders("cached bundle", home.bundles, needed.cached_bundles, now), *_datasets(home, needed, now)]
+    found = [
+        *(_version_garbage(version, unneeded.get(version.run_id)) for version in spare),
+        *(garbage for garbage in files if garbage.name in cached | datasets),
+    ]
+    with FileLock(writers_lock(home.datasets)):
+        for garbage in found:
+            garbage.delete()
+    return found
+
+
+def _datasets(home: Home, needed: Needed, cutoff: float) -> Iterator[Garbage]:
+    uploads = [run for run in _shared_datasets() if run.title not in needed.datasets]
+    yield from (_upload_garbage(run) for run in uploads if run.touched_at <= cutoff)
+    # With two registries, the one that is not in use may need any of the home's datasets.
+    if not (shared_mlflow_uri() and home.database.exists()):
+        yield from _unused_folders("dataset", home.datasets, needed.datasets, cutoff)
+
+
+def _version_references() -> list[VersionReference]:
     with connect() as client:
         return [
             VersionReference(
+                name=f"{each.name}/{each.version}",
+                parent=each.tags.get(WARM_START_TAG, ""),
                 run_ids=frozenset(RUN_ID.findall(f"{each.run_id} {each.source}")),
                 dataset=each.tags.get("dataset", ""),
                 cached_bundle=cached_bundle(each.source or "").name,
             )
             for each in every_page(lambda token: client.search_model_versions(None, PAGE_SIZE, page_token=token))
-            if f"{each.name}/{each.version}" not in left_out
         ]
 
 
@@ -201,12 +233,20 @@ def _running(stored_runs: Iterable[StoredRun], home: Home) -> list[StoredRun]:
     return [run for run in stored_runs if run.status == "RUNNING" and run.tags.get(runs.FLOW_RUN_TAG) not in dead]
 
 
-def _spare_versions(name: str) -> list[Version]:
-    """All but those with an alias, those that rollbacks return to, and those that retraining would start from."""
-    history, versions = read_history(name), list_versions(name)
-    needed = {history.champion, *history.rollback_targets()}
-    needed |= {best.number for best, *_ in ancestors(versions, history.champion).values()}
-    return [each for each in versions if WORK_TAG in each.tags and not each.aliases and each.number not in needed]
+def _spare_versions(name: str, references: Sequence[VersionReference], kept: Collection[str] = ()) -> list[Version]:
+    """All but those that are served, rolled back to, judged against or trained from."""
+    history, versions = read_history(name), {version.number: version for version in list_versions(name)}
+    listed, rollbacks = list(versions.values()), (read_policy(name) or Gate()).rollbacks
+    earlier = [versions[number] for number in history.rollback_targets() if number in versions]
+    champions = [versions.get(history.champion or 0), history.anchor(listed), *earlier[:rollbacks]]
+    needed = [each for each in champions if each]
+    needed += [best for champion in tuple(needed) for best, *_ in ancestors(listed, champion.number).values()]
+    needed += [each for each in earlier if SCHEDULED_TAG not in each.tags or ACCEPTED_TAG in each.tags]
+    needed += [each for each in listed if each.aliases or str(each) in kept]
+    names = {str(each) for each in needed} | {each.tags.get(WARM_START_TAG) for each in needed}
+    automatic = {str(each) for each in listed if SCHEDULED_TAG in each.tags}
+    names |= {each.parent for each in references if each.name not in automatic}
+    return [each for each in listed if WORK_TAG in each.tags and str(each) not in names]
 
 
 def _version_garbage(version: Version, run: StoredRun | None) -> Garbage:

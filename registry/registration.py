@@ -6,9 +6,12 @@ from dataclasses import asdict
 
 from mlflow.exceptions import MlflowException
 
+from olai.corpus.ingest import ingest
 from olai.evaluation.evaluate import Evaluation, SampleRow
+from olai.home import Home
 from olai.inference.bundle import Bundle
-from olai.planning import NETWORK_KEY_TAG, WORK_TAG, Job
+from olai.planning import COLD_START_TAG, NETWORK_KEY_TAG, WORK_TAG, ColdStart, Job
+from olai.recipes.loading import replaces_source
 from olai.recipes.writing import recipe_toml
 from olai.registry import runs, versions
 from olai.registry.artifacts import fetch_bundle, find_dataset
@@ -19,15 +22,15 @@ from olai.registry.runs import CURVE
 from olai.report.card import Lineage, card, with_notes
 from olai.report.variant import Point, ReportedVariant
 from olai.schemas.bundle import BundleManifest
+from olai.schemas.corpus import public
 from olai.schemas.dataset import DatasetManifest
+from olai.schemas.errors import BadRecipe
 from olai.schemas.outcome import VariantOutcome
 from olai.schemas.recipe import Recipe
-from olai.schemas.versions import Version
+from olai.schemas.versions import CHAMPION, NETWORK_TAG, SCHEDULED_TAG, WARM_START_TAG, Version
 
 CARD_FILE = "card.md"
 SAMPLES_TABLE = "samples.json"
-WARM_START_TAG = "parent"
-NETWORK_TAG = "network"
 MARKED_WORDS_TAG = "olai.marked_words"
 HEADLINE_METRICS = ("test_bits_per_byte", "test_accuracy")
 
@@ -41,7 +44,7 @@ def open_variant_run(job: Job, dataset: DatasetManifest, trained: Version | None
     lineage = {WARM_START_TAG: job.parent, NETWORK_TAG: trained}
     tags = {**tags, "variant": job.variant, **{tag: str(value) for tag, value in lineage.items() if value}}
     run_id = runs.open_run(job.recipe.name, job.variant, job.folder, tags).run_id
-    runs.log_settings(run_id, job.recipe.variants[job.variant].model_dump(include={"mix"} if job.mix_of else None))
+    runs.log_settings(run_id, job.settings.model_dump(include={"mix"} if job.mix_of else None))
     runs.log_dataset(run_id, job.recipe.name, dataset)
     runs.log_text(run_id, runs.RECIPE_FILE, recipe_toml(job.recipe))
     return run_id
@@ -54,14 +57,38 @@ def register(job: Job, run_id: str, bundle: Bundle, evaluation: Evaluation) -> V
         source = store_model(run_id, bundle)
         ensure_model(job.recipe.name, job.recipe.description)
         scores = {name: f"{evaluation.metrics[name]:.4f}" for name in HEADLINE_METRICS if name in evaluation.metrics}
-        keys = {"dataset": job.dataset.name, WORK_TAG: job.work, NETWORK_KEY_TAG: job.network_key}
         with connect() as client:
-            made = client.create_model_version(
-                job.recipe.name, source, run_id, {"variant": job.variant, **scores, **keys}
-            )
+            made = client.create_model_version(job.recipe.name, source, run_id, scores | _tags(job, run_id, bundle))
         version = versions.as_version(made, {})
     runs.close_run(run_id)
     return version
+
+
+def _tags(job: Job, run_id: str, bundle: Bundle) -> dict[str, str]:
+    tags = {"variant": job.variant, "dataset": job.dataset.name, WORK_TAG: job.work, NETWORK_KEY_TAG: job.network_key}
+    tags |= {tag: value for tag, value in runs.read_tags(run_id).items() if tag in (WARM_START_TAG, NETWORK_TAG)}
+    if job.scheduled:
+        tags[SCHEDULED_TAG] = "true"
+    if job.trained and COLD_START_TAG in job.trained.tags and not job.mix_of:
+        tags[COLD_START_TAG] = job.trained.tags[COLD_START_TAG]
+    elif not (job.mix_of or job.trained or bundle.manifest.training.diverged):
+        own = ColdStart(job.dataset.characters, bundle.manifest.settings.network.units)
+        tags[COLD_START_TAG] = str(job.cold_start or own)
+    return tags
+
+
+def check_inferred_name(recipe: Recipe) -> None:
+    """Files of one name in different folders must not feed one model by accident."""
+    made = versions.list_versions(recipe.name) if recipe.name_is_inferred else []
+    latest = [version for version in made if CHAMPION in version.aliases or version is made[-1]]
+    sources = [old.corpus.sources for version in latest if (old := read_recipe(version))]
+    if not sources or not all(replaces_source(old, recipe.corpus.sources) for old in sources):
+        return
+    if ingest(recipe.corpus, Home.open().path).manifest.name not in {version.dataset for version in made}:  # a copy
+        raise BadRecipe(
+            f"The model {recipe.name} was trained on {sources[0][0]}, and not on {public(recipe.corpus.sources[0])}. "
+            f"Give this source a model of its own with --name, or add --name {recipe.name} to train that one on it."
+        )
 
 
 def ensure_model(name: str, description: str = "") -> None:

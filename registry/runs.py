@@ -5,6 +5,7 @@ import json
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -119,10 +120,11 @@ def finished_children_tags(parent: RunReference) -> list[dict[str, str]]:
     return [run.data.tags for run in children]
 
 
-def statuses(model: str, key: str) -> set[str]:
-    """The statuses of the runs under this key, such as FINISHED or KILLED."""
+def find_outcomes(model: str, key: str) -> list[tuple[str, datetime]]:
+    """For each run under this key, its status, such as FINISHED or KILLED, and when it ended or else began."""
     experiment = find_experiment_id(model)
-    return {run.info.status for run in find_runs(experiment, {KEY_TAG: key})} if experiment else set()
+    found = [run.info for run in find_runs(experiment, {KEY_TAG: key})] if experiment else []
+    return [(run.status, datetime.fromtimestamp((run.end_time or run.start_time) / 1000, UTC)) for run in found]
 
 
 def close_run(run_id: str, status: str = "FINISHED") -> None:
@@ -191,14 +193,6 @@ def log_dataset(run_id: str, model: str, manifest: DatasetManifest) -> None:
     )
     with connect() as client:
         client.log_inputs(run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
-
-
-def read_dataset_characters(run_id: str) -> int:
-    """The size of the dataset that `log_dataset` recorded, even if that has been deleted. 0 if there is none."""
-    with connect() as client:
-        inputs = client.get_run(run_id).inputs
-    profiles = [each.dataset.profile for each in (inputs.dataset_inputs if inputs else ())]
-    return next((int(json.loads(profile)["num_elements"]) for profile in profiles if profile), 0)
 
 
 def log_text(run_id: str, name: str, text: str) -> None:

@@ -2,16 +2,23 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from mlflow.entities import model_registry as entities
 from mlflow.exceptions import MlflowException
 
 from olai.registry.connection import connect, every_page, is_missing
 from olai.schemas.errors import UnknownVersion
-from olai.schemas.versions import CHAMPION, Address, RegisteredModel, Version
+from olai.schemas.frozen import Frozen
+from olai.schemas.recipe import Gate
+from olai.schemas.versions import CHAMPION, Address, Alert, RegisteredModel, Version
+
+Stored = TypeVar("Stored", bound=Frozen)
 
 PAGE_SIZE = 1000
 OLAI_TAG = "olai"  # the tag that tells olai's models from others on a shared server
+ALERT_TAG = "olai.alert"
+POLICY_TAG = "olai.gate"
 
 MAX_TEXT = 5000  # the width of MLflow's columns, which PostgreSQL holds it to
 
@@ -100,16 +107,49 @@ def as_version(version: entities.ModelVersion, aliases: Mapping[str, int]) -> Ve
 
 
 def _model(model: entities.RegisteredModel) -> RegisteredModel:
+    """An alert about an earlier champion no longer holds."""
+    alert = _parsed(Alert, model.tags.get(ALERT_TAG))
+    champion = model.aliases.get(CHAMPION)
     return RegisteredModel(
         name=model.name,
         description=model.description or "",
         aliases=model.aliases,
         updated=_time(model.last_updated_timestamp),
+        alert=alert if alert and alert.champion == (champion and int(champion)) else None,
     )
+
+
+def _parsed(kind: type[Stored], tag: str | None) -> Stored | None:
+    """None too if a person has edited it, or a newer olai wrote it."""
+    try:
+        return kind.model_validate_json(tag or "")
+    except ValueError:
+        return None
 
 
 def _time(milliseconds: int) -> datetime:
     return datetime.fromtimestamp(milliseconds // 1000, UTC)
+
+
+def read_policy(name: str) -> Gate | None:
+    """The `[gate]` of the model's latest run."""
+    with connect() as client:
+        return _parsed(Gate, client.get_registered_model(name).tags.get(POLICY_TAG))
+
+
+def set_policy(name: str, policy: Gate) -> None:
+    if read_policy(name) != policy:
+        with connect() as client:
+            client.set_registered_model_tag(name, POLICY_TAG, policy.model_dump_json(exclude_defaults=True))
+
+
+def set_alert(name: str, alert: Alert | None) -> None:
+    with connect() as client:
+        if alert:
+            short = alert.model_copy(update={"reason": alert.reason[: MAX_TEXT // 4]})
+            client.set_registered_model_tag(name, ALERT_TAG, short.model_dump_json())
+        elif ALERT_TAG in client.get_registered_model(name).tags:
+            client.delete_registered_model_tag(name, ALERT_TAG)
 
 
 def read_description(version: Version) -> str:

@@ -76,6 +76,8 @@ class TrainingRecord(Extensible):
     passes: float
     coverage: float
     """Share of the training split that was trained on."""
+    diverged: bool = False
+    """Every checkpoint was far worse than the weights that training began with."""
 
 
 class BundleManifest(Extensible):

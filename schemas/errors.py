@@ -13,6 +13,10 @@ class BadSource(OlaiError):
     """A source cannot be had, or does not hold the corpus that the recipe asks for."""
 
 
+class SourceChanged(BadSource):
+    """A file changed while it was being read."""
+
+
 class BadBundle(OlaiError):
     """A folder is not a bundle that this release can open."""
 

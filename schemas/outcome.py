@@ -1,8 +1,14 @@
 """What a run returns, and the small references that its tasks pass."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from olai.schemas.frozen import Frozen
+from olai.schemas.versions import Alert
+
+# "undecided" and "held" both say that the gate cannot tell: whether it is worse, or whether its data is sound.
+VerdictKind = Literal["passed", "refused", "undecided", "held"]
 
 
 class DatasetReference(Frozen):
@@ -43,7 +49,9 @@ class Decision(Frozen):
     champion: int | None
     reason: str
     challenger: bool = False
-    """The candidate passed, and waits for `olai promote`."""
+    """The candidate passed or is held, and waits for `olai promote`."""
+    verdict: VerdictKind | None = None
+    """None if the gate was not asked."""
     figures: dict[str, float] = Field(default_factory=dict)
 
     @property
@@ -51,6 +59,10 @@ class Decision(Frozen):
         candidate = f"{self.model}/{self.version}"
         if self.promoted:
             return f"{candidate} is now the champion."
+        if self.verdict == "held":
+            return f"{candidate} is held as the challenger, since its data is suspect."
+        if self.verdict == "undecided":
+            return f"The gate cannot tell whether {candidate} should be the champion."
         if self.challenger:
             return f"{candidate} passed the gate and is the challenger."
         return "Nothing changed." if self.version == self.champion else f"{candidate} was refused."
@@ -68,17 +80,22 @@ class Outcome(Frozen):
     decision: Decision | None = None
     """None if the gate had nothing new to judge."""
     drift: dict[str, float] = Field(default_factory=dict)
-    """How the champion did on the new text, before a scheduled run trained on it."""
+    """How the champion did on the new text, before the run trained on it."""
+    alert: Alert | None = None
+    """Set while a version is held, or the champion is behind its data or its recipe."""
     run: RunReference | None = None
     """The parent run."""
 
     @property
     def state(self) -> str:
         """The name of the flow run's state."""
-        return "Partial" if self.failures else "Skipped" if self.skipped and not self.decision else "Completed"
+        if self.failures or self.alert:
+            return self.alert.event.capitalize() if self.alert and not self.failures else "Partial"
+        return "Skipped" if self.skipped and not self.decision else "Completed"
 
     @property
     def headline(self) -> str:
         made = "Neither the data nor the recipe has changed." if self.skipped else "New versions were registered."
         failed = [f"{name} failed: {reason}" for name, reason in self.failures.items()]
-        return " ".join([self.decision.headline if self.decision else made, *failed])
+        alert = [self.alert.reason] if self.alert else []
+        return " ".join([self.decision.headline if self.decision else made, *failed, *alert])

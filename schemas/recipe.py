@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from olai.schemas.corpus import Corpus
 from olai.schemas.frozen import Frozen
@@ -28,9 +28,17 @@ class Gate(Frozen):
     promotion: Literal["automatic", "manual"] = "automatic"
     """With `manual`, a run's winner gets `@challenger`, and only `olai promote` moves the champion."""
     confidence: float = Field(0.95, ge=0.5, le=0.999)
-    """Share of the bootstrap's resamples in which the candidate must be ahead."""
+    """How sure the gate must be to call one version better or worse than another."""
+    tolerance: float = Field(0.01, ge=0)
+    """How much worse than the champion and the anchor a version may score and still count as not worse."""
+    max_gone: float = Field(0.2, ge=0, le=1)
+    """Share of the champion's corpus that may be gone before a version is held."""
+    max_strangeness: float = Field(2, gt=1)
+    """New text is suspect if the champion needs more than so many times its usual bits for it."""
+    rollbacks: int = Field(3, ge=0)
+    """Of the earlier champions that a schedule made, how many are kept to roll back to."""
     limits: dict[str, Limit] = {}
-    """Bounds on any metric of a version, by the metric's name."""
+    """Bounds on any metric of a version, by the metric's name. One replaces the floor's bound on that metric."""
 
 
 class Recipe(Frozen):
@@ -45,6 +53,23 @@ class Recipe(Frozen):
     sampling: Sampling = Sampling()
     gate: Gate = Gate()
     sweep: Sweep | None = None
+
+    _name_is_inferred: bool = PrivateAttr(False)
+
+    @property
+    def name_is_inferred(self) -> bool:
+        """Nobody chose the name: it is that of the first source."""
+        return self._name_is_inferred
+
+    def with_inferred_name(self) -> Self:
+        copy = self.model_copy()
+        copy._name_is_inferred = True
+        return copy
+
+    def makes_the_same(self, other: "Recipe") -> bool:
+        """Whether both would make the same versions of one dataset."""
+        compared = {"objective", "variants", "sampling"}
+        return self.model_dump(include=compared) == other.model_dump(include=compared)
 
     @model_validator(mode="before")
     @classmethod

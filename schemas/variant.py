@@ -10,6 +10,7 @@ from olai.schemas.kinds import CellKind, TokenizerKind
 from olai.text.tokenizer import DEFAULT_SIZE
 
 BUDGETS = ("seconds", "steps", "passes")
+DEFAULT_SECONDS = 60.0
 
 
 class TokenizerSettings(Frozen):
@@ -91,6 +92,8 @@ class Training(Frozen):
     """Stop after this many validations with no gain."""
     warm_start: str | None = None
     """A version to start from, in any form of MODEL."""
+    retraining_share: float | None = Field(None, gt=0, le=1)
+    """Share of the budget that a schedule's warm start gets. Left out, it follows how much of the text is new."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Fixes the initial weights, the order of the text and the dropout."""
 
@@ -99,6 +102,18 @@ class Training(Frozen):
         if len(given := [key for key in BUDGETS if getattr(self, key) is not None]) > 1:
             raise ValueError(f"{' and '.join(given)} are each a budget: keep one")
         return self
+
+    def with_share(self, share: float) -> Self:
+        """The same training with a share of its budget and of its validations."""
+        if share == 1:
+            return self
+        seconds = None if self.steps or self.passes else self.seconds or DEFAULT_SECONDS
+        amounts = {"seconds": seconds, "passes": self.passes, "most_passes": self.most_passes}
+        counts = {"steps": self.steps, "validations": self.validations}
+        return self.model_copy(
+            update={key: round(value * share, 6) for key, value in amounts.items() if value}
+            | {key: max(round(value * share), 1) for key, value in counts.items() if value}
+        )
 
 
 class Mix(Frozen):

@@ -11,6 +11,13 @@ from olai.schemas.frozen import Frozen
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 
+# Tags of a version.
+VERDICT_TAG = "gate"
+SCHEDULED_TAG = "scheduled"  # a schedule made it, and may delete it
+ACCEPTED_TAG = "accepted"  # a person promoted it
+WARM_START_TAG = "parent"
+NETWORK_TAG = "network"  # the version whose network it uses
+
 _FORMS = re.compile(
     r"(?P<name>[^\s/\\@:'\"%.~][^/\\@:'\"%]{0,63})(?:@(?P<alias>[\w-]{1,255})|/(?P<number>\d{1,9}))?", re.A
 )
@@ -50,11 +57,24 @@ class Version(Frozen):
         return self.tags.get("dataset", "")
 
 
+class Alert(Frozen):
+    """What a person should know of a model. It stands until a run finds that it no longer holds."""
+
+    event: Literal["held", "behind", "failed"]
+    version: int | None
+    """The candidate that is not served."""
+    champion: int | None
+    reason: str
+    causes: tuple[str, ...]
+    """While these stay the same, the alert is not announced again."""
+
+
 class RegisteredModel(Frozen):
     name: str
     description: str
     aliases: dict[str, int]
     updated: datetime
+    alert: Alert | None = Field(None, exclude=True)  # it may quote the corpus, and the model server lists these
 
     @property
     def champion(self) -> int | None:

@@ -54,13 +54,17 @@ def _summary(outcome: Outcome) -> Iterable[str]:
     yield from (f"**{_plain(name)} failed.** {_plain(reason)}" for name, reason in outcome.failures.items())
     if outcome.decision:
         yield from _verdict_lines(outcome.decision)
+    if outcome.alert and outcome.alert.event == "behind":
+        yield f"**The champion is falling behind.** {_plain(outcome.alert.reason)}"
 
 
 def _drift(figures: dict[str, float]) -> str:
     if "new_text_bits_per_byte" not in figures:
-        return "There is no training document that is new to the last champion."
+        return "No document is new to the last champion."
     new = f"{figures['new_text_bits_per_byte']:.3f} bits per byte on the {figures['new_documents']:,.0f} new documents"
-    return f"Drift: the last champion needs {new}, and {figures['champion_test_bits_per_byte']:.3f} on the test text."
+    return (
+        f"Drift: the last champion needs {new}, and {figures['champion_test_bits_per_byte']:.3f} on its own test text."
+    )
 
 
 def _verdict_lines(decision: Decision) -> Iterable[str]:

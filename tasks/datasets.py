@@ -1,6 +1,6 @@
 """The task that makes a dataset."""
 
-from olai.corpus import ingest as corpora
+from olai.corpus.writers import ingest_when_written
 from olai.home import Home
 from olai.progress import current_reporter
 from olai.registry.artifacts import share_dataset
@@ -12,7 +12,7 @@ from olai.tasks.step import notify, step
 @step("ingest")
 def ingest(corpus: Corpus) -> DatasetReference:
     current_reporter().update("Reading")
-    dataset = corpora.ingest(corpus, Home.open().path, current_reporter().update)
+    dataset = ingest_when_written(corpus, Home.open().path, current_reporter().update, notify)
     share_dataset(dataset.path)
     name, size = dataset.manifest.name, dataset.manifest.size
     notify(f"Dataset {name}: {size.documents:,} documents, {size.characters:,} characters.")

@@ -23,6 +23,7 @@ from olai.registry import runs
 from olai.registry.runs import close_runs_of
 from olai.schemas.faults import ServiceDown, describe
 from olai.schemas.versions import Address
+from olai.tasks.alerts import report_failure
 from olai.tasks.step import notify
 from olai.webhook import announce
 
@@ -34,7 +35,7 @@ SILENT = f"The run's worker has sent no heartbeat for {MAX_SILENCE.seconds // 60
 
 
 @contextmanager
-def run_lock(model: str) -> Iterator[None]:
+def run_lock(model: str, scheduled: bool = False) -> Iterator[None]:
     """For the body of a flow that works on a model. It waits for the lock, and closes its MLflow runs at any exit."""
     with run_lease(model), _model_lock(model):
         reap_dead_runs()
@@ -44,7 +45,10 @@ def run_lock(model: str) -> Iterator[None]:
             status = "FAILED"  # what is still open belongs to a variant that failed
         except Exception as error:
             status = "FAILED"
-            announce("failed", model, describe(error))
+            if scheduled:
+                report_failure(model, describe(error))
+            else:
+                announce("failed", model, describe(error))
             raise
         finally:
             with suppress(ServiceDown):  # `reap_dead_runs` will do it

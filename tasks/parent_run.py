@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from olai.evaluation.held_out import HeldOut
 from olai.evaluation.scores import baseline
 from olai.planning import Plan
 from olai.progress import current_reporter
@@ -14,10 +15,11 @@ from olai.report.page import page, run_name, summary
 from olai.schemas.frozen import Frozen
 from olai.schemas.outcome import Decision, Outcome, RunReference, VariantOutcome
 from olai.schemas.recipe import Recipe
-from olai.schemas.versions import Version
+from olai.schemas.versions import Alert, Version
 from olai.tasks.artifacts import post_summary
 from olai.tasks.liveness import flow_run_tags
 from olai.tasks.step import best_effort, step
+from olai.tasks.training import run_fingerprints
 
 
 class ParentRun(Frozen):
@@ -39,7 +41,7 @@ def open_parent_run(plan: Plan, drift: dict[str, float]) -> ParentRun:
     scores = {key: value for key, value in runs.read_metrics(run.run_id).items() if key.startswith("baseline_")}
     if not scores:
         current_reporter().update("Counting the n-gram baseline")
-        runs.log_metrics(run.run_id, scores := baseline(recipe, dataset))
+        runs.log_metrics(run.run_id, scores := baseline(recipe, HeldOut(dataset, run_fingerprints(plan))))
     return ParentRun(reference=run, baseline=scores)
 
 
@@ -57,6 +59,7 @@ def report(
     variants: Sequence[VariantOutcome],
     failures: dict[str, str],
     decision: Decision | None,
+    alert: Alert | None,
     drift: dict[str, float],
 ) -> Outcome:
     """The outcome. A run that had work to do also gets a report in MLflow and a summary in Prefect, and is closed."""
@@ -70,6 +73,7 @@ def report(
         failures=failures,
         decision=decision,
         drift=drift,
+        alert=alert,
         run=run.reference if run else None,
     )
     if outcome.run:

@@ -3,37 +3,52 @@
 import hashlib
 from collections.abc import Sequence
 
+from olai.evaluation.changes import difference
+from olai.inference.bundle import Bundle
 from olai.keys import digest
-from olai.planning import Parent, Plan, ancestors, can_continue, make_plan
+from olai.planning import ColdStart, Parent, Plan, ancestors, can_continue, last_cold_start, make_plan
 from olai.recipes.loading import choose_variants
 from olai.registry import runs
+from olai.registry.artifacts import fetch_bundle, find_dataset, open_dataset
 from olai.registry.loading import as_folder
 from olai.registry.registration import read_recipe
 from olai.registry.versions import list_versions, resolve
 from olai.schemas.outcome import DatasetReference
 from olai.schemas.recipe import Recipe
 from olai.schemas.versions import CHAMPION, Version
-from olai.tasks.promotion import has_outdated_verdict
-from olai.tasks.step import step
+from olai.tasks.step import notify, step
+from olai.training.retraining import budget_share, reason_to_start_cold
 
 
 @step("plan")
 def plan(
-    recipe: Recipe, dataset: DatasetReference, variants: Sequence[str] = (), rerun: bool = False, refresh: bool = False
+    recipe: Recipe,
+    dataset: DatasetReference,
+    variants: Sequence[str] = (),
+    rerun: bool = False,
+    scheduled: bool = False,
 ) -> Plan:
-    """A `refresh` starts from the champion's networks, and does not remake versions that were deleted."""
-    versions = list_versions(recipe.name)
-
-    def parent_of(variant: str) -> Parent | None:
-        return named_parent(recipe, variant) or (_ancestor(recipe, variant, versions) if refresh else None)
-
-    planned = make_plan(recipe, dataset, choose_variants(recipe, variants), versions, rerun, parent_of)
-    jobs, statuses = planned.jobs, runs.statuses(recipe.name, planned.key)
-    if refresh and not rerun and versions and "FINISHED" in statuses:
-        jobs = tuple(job for job in jobs if job.finished)
-    is_current = all(job.finished and not has_outdated_verdict(job.finished, recipe.gate) for job in jobs)
-    progress = {"interrupted": bool(statuses - {"FINISHED"}), "settled": statuses == {"FINISHED"} and is_current}
-    return planned.model_copy(update={"jobs": jobs, **progress})
+    """A schedule starts from the champion's networks where it can, and does not remake versions that were deleted."""
+    versions, chosen = list_versions(recipe.name), choose_variants(recipe, variants)
+    champion = next((version for version in versions if CHAMPION in version.aliases), None)
+    networks = {mix.of if (mix := recipe.variants[name].mix) else name for name in chosen}
+    parents = {name: named_parent(recipe, name) for name in networks}
+    planned = make_plan(recipe, dataset, chosen, versions, rerun, parents.get, scheduled)
+    earlier = runs.find_outcomes(recipe.name, planned.key)
+    # If the champion is newer than that run, the source or the recipe has gone back to what it was, and that is work.
+    if (
+        scheduled
+        and not rerun
+        and versions
+        and any(status == "FINISHED" and not (champion and champion.created > ended) for status, ended in earlier)
+    ):
+        planned = planned.model_copy(update={"jobs": tuple(job for job in planned.jobs if job.finished)})
+    elif scheduled and champion:
+        for job in planned.pending:
+            if not (job.mix_of or job.trained or job.parent):
+                parents[job.variant] = _ancestor(recipe, job.variant, dataset, versions, champion)
+        planned = make_plan(recipe, dataset, chosen, versions, rerun, parents.get, scheduled)
+    return planned.model_copy(update={"interrupted": any(status != "FINISHED" for status, _ in earlier)})
 
 
 def named_parent(recipe: Recipe, variant: str) -> Parent | None:
@@ -48,9 +63,22 @@ def named_parent(recipe: Recipe, variant: str) -> Parent | None:
     return Parent(str(version), version.run_id, key=model if version.name == recipe.name else version.run_id)
 
 
-def _ancestor(recipe: Recipe, variant: str, versions: Sequence[Version]) -> Parent | None:
-    champion = next((version.number for version in versions if CHAMPION in version.aliases), None)
-    for version in ancestors(versions, champion).get(variant, ()):
+def _ancestor(
+    recipe: Recipe, variant: str, reference: DatasetReference, versions: Sequence[Version], champion: Version
+) -> Parent | None:
+    for version in ancestors(versions, champion.number).get(variant, ()):
         if (old := read_recipe(version)) and can_continue(old, recipe, variant):
-            return Parent(str(version), version.run_id)
-    return None
+            break
+    else:
+        return None
+    settings, parent = recipe.variants[variant], Bundle.open(fetch_bundle(version))
+    before, dataset = find_dataset(version.dataset), open_dataset(reference.name)
+    own = ColdStart((before or dataset).manifest.size.characters, parent.manifest.settings.network.units)
+    changed, last = difference(before, dataset), last_cold_start(version, own, versions, reference.characters)
+    if reason := reason_to_start_cold(settings, parent, dataset, changed, last):
+        notify(f"{variant} starts from scratch and not from {version}, since {reason}.")
+        return None
+    # New settings, or a rerun, are a wish for training and not only for the new text.
+    is_routine = changed.new_documents and old.variants[variant].training == settings.training
+    share = budget_share(settings, changed) if is_routine else 1
+    return Parent(str(version), version.run_id, budget_share=share, cold_start=last)

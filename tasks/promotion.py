@@ -5,64 +5,98 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
 
-from olai.evaluation.gate import Verdict, judge
+from olai.evaluation.gate import Verdict, force_advice, judge
 from olai.evaluation.scores import loss
-from olai.inference.bundle import Bundle
 from olai.progress import current_reporter
-from olai.registry import champions, runs, versions
-from olai.registry.artifacts import fetch_bundle, find_dataset
+from olai.registry import champions, versions
+from olai.registry.champions import History
 from olai.registry.registration import read_recipe, write_card
-from olai.registry.versions import find_champion, resolve
+from olai.registry.versions import list_versions, resolve
 from olai.schemas.errors import BadBundle
+from olai.schemas.frozen import Frozen
 from olai.schemas.outcome import Decision, VariantOutcome
 from olai.schemas.recipe import Gate, Recipe
-from olai.schemas.versions import CHALLENGER, Version
+from olai.schemas.versions import ACCEPTED_TAG, CHALLENGER, VERDICT_TAG, Version
 from olai.tasks.artifacts import post_verdict
+from olai.tasks.data_check import inspect_data, open_contender
 from olai.tasks.step import best_effort, step
 from olai.webhook import announce
 
-Mode = Literal["automatic", "manual", "forced"]
+Mode = Literal["automatic", "manual", "asked", "forced"]  # the last two are a person's
 
-VERDICT_TAG, REASON_TAG, FIGURES_TAG, POLICY_TAG = "gate", "gate_reason", "gate_figures", "gate_policy"
+REASON_TAG, FIGURES_TAG, CASE_TAG = "gate_reason", "gate_figures", "gate_case"
+
+
+class Case(Frozen):
+    """What a version's last verdict rests on. While that is unchanged, a run does not judge it again."""
+
+    policy: Gate | None
+    champion: int | None
+    unfit: bool = False
+    suspicions: tuple[str, ...] = ()
 
 
 @step("gate")
 def promote_best(recipe: Recipe, variants: Sequence[VariantOutcome]) -> Decision | None:
-    """Judge the best variant by validation, once per policy. With no champion, a refusal gives the next its turn."""
-    decision = None
-    for variant in sorted(variants, key=lambda each: loss(each.metrics, recipe.objective)):
-        candidate, history = resolve(f"{recipe.name}/{variant.version}"), champions.synced_history(recipe.name)
-        verdict = None if has_outdated_verdict(candidate, recipe.gate) else candidate.tags.get(VERDICT_TAG)
-        if history.was_champion(candidate.number) or (verdict == "passed" and recipe.gate.promotion == "manual"):
-            break
-        if verdict != "refused":  # one that passed and never became the champion was interrupted
-            decision = _consider(candidate, recipe.gate, recipe.gate.promotion)
-            if decision.promoted or decision.challenger:
-                break
-        if history.champion is not None:
-            break
-    return decision
+    """Judge the best variant by validation. If it breaks the floor or a limit, the next has its turn."""
+    decisions = []
+    if variants:
+        versions.set_policy(recipe.name, recipe.gate)
+    for candidate in ranked(recipe, variants):
+        if _needs_verdict(candidate, recipe):
+            decisions.append(_consider(candidate, recipe.gate, recipe.gate.promotion))
+            candidate = resolve(str(candidate))
+        if not ((case := last_case(candidate)) and case.unfit) or candidate.tags[VERDICT_TAG] == "forced":
+            return decisions[-1] if decisions else None
+    return decisions[0] if decisions else None
 
 
 @step("gate {candidate}")
 def promote(candidate: Version, force: bool = False) -> Decision:
-    """Under the policy of its last verdict, or else that of the recipe that it was made with."""
-    policy = _last_policy(candidate) or (recipe.gate if (recipe := read_recipe(candidate)) else None)
-    return _consider(candidate, policy, "forced" if force else "automatic")
+    """Under the policy of the model's latest run, or else that of the recipe that the version was made with."""
+    policy = versions.read_policy(candidate.name) or (recipe.gate if (recipe := read_recipe(candidate)) else None)
+    return _consider(candidate, policy, "forced" if force else "asked")
 
 
-def has_outdated_verdict(version: Version, policy: Gate) -> bool:
-    """Whether the version was judged under other limits or another confidence."""
-    return _last_policy(version) not in (None, _criteria(policy))
+def ranked(recipe: Recipe, variants: Sequence[VariantOutcome]) -> list[Version]:
+    best_first = sorted(variants, key=lambda each: loss(each.metrics, recipe.objective))
+    return [resolve(f"{recipe.name}/{variant.version}") for variant in best_first]
 
 
-def _last_policy(version: Version) -> Gate | None:
-    return Gate.model_validate_json(version.tags[POLICY_TAG]) if POLICY_TAG in version.tags else None
+def last_case(version: Version) -> Case | None:
+    return Case.model_validate_json(version.tags[CASE_TAG]) if CASE_TAG in version.tags else None
+
+
+def _needs_verdict(candidate: Version, recipe: Recipe) -> bool:
+    history, case = champions.synced_history(recipe.name), last_case(candidate)
+    if history.champion == candidate.number:
+        return False
+    if not history.was_champion(candidate.number):
+        if case is None or case.policy != _criteria(recipe.gate):
+            return True
+        if case.champion == history.champion:
+            verdict, waits = candidate.tags[VERDICT_TAG], CHALLENGER in candidate.aliases
+            is_automatic = verdict == "passed" and recipe.gate.promotion == "automatic"  # so it was interrupted
+            return is_automatic or (verdict in ("passed", "held") and not waits)
+    elif case and case.champion == history.champion and case.policy == _criteria(recipe.gate):
+        return candidate.tags[VERDICT_TAG] == "held" and CHALLENGER not in candidate.aliases
+    return _source_or_sampling_went_back(candidate, history, recipe)
+
+
+def _source_or_sampling_went_back(candidate: Version, history: History, recipe: Recipe) -> bool:
+    """Then an earlier version is wanted again. But a run never overrules a choice that a person has made since."""
+    listed = list_versions(candidate.name)
+    if (chosen := history.last_by_person(listed)) and chosen.at >= candidate.created:
+        return False
+    champion = next((version for version in listed if version.number == history.champion), None)
+    if champion is None or champion.dataset != candidate.dataset:
+        return True
+    return (its := read_recipe(champion)) is not None and its.sampling != recipe.sampling
 
 
 def _criteria(policy: Gate) -> Gate:
-    """Who promotes changes no verdict."""
-    return policy.model_copy(update={"promotion": "automatic"})
+    """Without the settings that change no verdict."""
+    return Gate(**policy.model_dump(exclude={"promotion", "rollbacks"}))
 
 
 def _consider(candidate: Version, policy: Gate | None, mode: Mode) -> Decision:
@@ -72,7 +106,7 @@ def _consider(candidate: Version, policy: Gate | None, mode: Mode) -> Decision:
             decision = _decide(candidate, policy, mode)
             break
     post_verdict(decision)
-    if decision.promoted or decision.challenger:
+    if decision.promoted or (decision.challenger and decision.verdict == "passed"):  # a hold is an alert
         event = "promoted" if decision.promoted else "challenger"
         announce(event, candidate.name, decision.reason, candidate.number)
     return decision
@@ -89,49 +123,76 @@ def _decide(candidate: Version, policy: Gate | None, mode: Mode) -> Decision:
     )
     if history.champion == candidate.number:
         return unchanged
-    verdict = _judge(candidate, policy)
-    forced, waits = mode == "forced" and not verdict.passed, mode == "manual" and verdict.passed
-    reason = f"Forced, against the gate: {verdict.reason}" if forced else verdict.reason
+    by_person = mode in ("asked", "forced")
+    verdict = _judge(candidate, history, policy, by_person)
+    forced = mode == "forced" and verdict.kind != "passed"
+    waits = not forced and (verdict.kind == "held" or (mode == "manual" and verdict.kind == "passed"))
+    promoted = forced or (verdict.kind == "passed" and not waits)
+    reason = f"Forced, against the gate: {verdict.finding}" if forced else verdict.reason
+    case = Case(
+        policy=policy and _criteria(policy),
+        champion=history.champion,
+        unfit=verdict.unfit,
+        suspicions=verdict.suspicions,
+    )
     # In this order, a run that is killed between any two writes is finished by the next.
     if waits:
         versions.set_alias(candidate, CHALLENGER)
-    _record(candidate, "forced" if forced else "passed" if verdict.passed else "refused", reason, verdict, policy)
-    judged = unchanged.model_copy(update={"reason": reason, "figures": verdict.figures, "challenger": waits})
-    if waits or not (verdict.passed or forced):
-        return judged
+    _record(candidate, "forced" if forced else verdict.kind, reason, verdict, case)
+    judged = {"reason": reason, "verdict": verdict.kind, "figures": verdict.figures, "challenger": waits}
+    if not promoted:
+        return unchanged.model_copy(update=judged)
+    if by_person:
+        versions.set_version_tags(candidate, {ACCEPTED_TAG: "true"})
     champions.move_champion(history, "forced" if forced else "promoted", candidate.number, reason)
     if CHALLENGER in resolve(str(candidate)).aliases:
         versions.remove_alias(candidate.name, CHALLENGER)
-    return judged.model_copy(update={"promoted": True, "champion": candidate.number})
+    return unchanged.model_copy(update=judged | {"promoted": True, "champion": candidate.number})
 
 
-def _judge(candidate: Version, policy: Gate | None) -> Verdict:
+def _judge(candidate: Version, history: History, policy: Gate | None, by_person: bool) -> Verdict:
     """A candidate that does not load is an error, which not even `--force` passes."""
-    bundle, champion = Bundle.open(fetch_bundle(candidate)), find_champion(candidate.name)
+    own, listed = open_contender(candidate), list_versions(candidate.name)
+    force = force_advice(own)
     if policy is None:
-        return _refusal("Its run has no recipe.toml that this olai can read, so its limits are not known.")
-    if not (dataset := find_dataset(name := bundle.manifest.datasets[-1])):
-        return _refusal(
-            f"Its dataset, {name}, is gone, and with it the text to judge on. `olai ingest` makes it again."
-        )
+        problem = "Its run has no recipe.toml that this olai can read, so its limits are not known."
+        return Verdict("refused", problem, force)
+    if own.dataset is None:
+        problem = f"Its dataset, {own.bundle.manifest.datasets[-1]}, is gone, and with it the text to judge on."
+        return Verdict("refused", problem, "`olai ingest` makes it again.")
+    if not (champion := next((each for each in listed if each.number == history.champion), None)):
+        return judge(policy, own)
     try:
-        rival = Bundle.open(fetch_bundle(champion)) if champion else None
+        rival = open_contender(champion)
     except BadBundle as error:
-        return _refusal(f"The champion cannot be loaded to compare with: {error}")
-    return judge(policy, bundle, rival, dataset, runs.read_metrics(candidate.run_id))
+        return Verdict("refused", f"The champion cannot be loaded to compare with: {error}", force)
+    anchor = None
+    if (version := history.anchor(listed)) and version.number != candidate.number:
+        with suppress(BadBundle):
+            anchor = rival if version == champion else open_contender(version)
+    # A person who goes back to an earlier version asks for no new data or recipe, and knows a past champion's data.
+    is_known = by_person and history.was_champion(candidate.number)
+    data = None if is_known else inspect_data(policy, champion, own.dataset.manifest.name)
+    changed = not (by_person and candidate.number < champion.number) and _differs(candidate, champion)
+    case = last_case(candidate)
+    was_held = case is not None and case.champion == champion.number and candidate.tags[VERDICT_TAG] == "held"
+    return judge(policy, own, rival, anchor, data, changed, accepted=by_person and was_held)
 
 
-def _refusal(reason: str) -> Verdict:
-    return Verdict(passed=False, reason=reason, figures={})
+def _differs(candidate: Version, champion: Version) -> bool:
+    """In its data or its recipe."""
+    if candidate.dataset != champion.dataset:
+        return True
+    own, its = read_recipe(candidate), read_recipe(champion)
+    return own is not None and its is not None and not own.makes_the_same(its)
 
 
-def _record(candidate: Version, word: str, reason: str, verdict: Verdict, policy: Gate | None) -> None:
+def _record(candidate: Version, word: str, reason: str, verdict: Verdict, case: Case) -> None:
     tags = {REASON_TAG: reason}
     if verdict.figures or FIGURES_TAG in candidate.tags:
         tags[FIGURES_TAG] = json.dumps({key: round(value, 5) for key, value in verdict.figures.items()})
     tags[VERDICT_TAG] = word
-    if policy:  # last, so that a kill never leaves the old verdict under the new policy
-        tags[POLICY_TAG] = _criteria(policy).model_dump_json(exclude_defaults=True)
+    tags[CASE_TAG] = case.model_dump_json(exclude_defaults=True)  # last, so a kill never leaves it with the old verdict
     versions.set_version_tags(candidate, tags)
     with best_effort("A model card"):
         write_card(candidate)

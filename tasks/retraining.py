@@ -1,6 +1,7 @@
-"""The checks before a scheduled retraining."""
+"""What only a scheduled run does, before its work and after."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from prefect import State, get_client
@@ -8,19 +9,14 @@ from prefect.client.schemas.filters import FlowRunFilter
 from prefect.runtime import deployment, flow_run
 from prefect.states import Cancelled
 
-from olai.evaluation.scores import drift
-from olai.inference.bundle import Bundle
 from olai.recipes.loading import load_recipe
-from olai.registry import runs
-from olai.registry.artifacts import fetch_bundle, open_dataset
-from olai.registry.versions import find_champion, list_versions
-from olai.schemas.errors import BadSource
-from olai.schemas.outcome import DatasetReference
+from olai.registry import gc
+from olai.registry.versions import resolve
+from olai.schemas.errors import OlaiError
+from olai.schemas.outcome import Outcome
 from olai.schemas.recipe import Recipe
 from olai.tasks.secrets import reveal
 from olai.tasks.step import log, step
-
-MIN_SHARE_KEPT = 2 / 3
 
 
 @step("read the recipe")
@@ -47,17 +43,13 @@ def cancel_missed_runs() -> None:
             log(f"This run replaces {len(missed)} that were missed.")
 
 
-@step("check the size")
-def check_corpus_size(model: str, dataset: DatasetReference) -> None:
-    """A source that has lost much of its text is more likely damaged than edited."""
-    made = [version for version in list_versions(model) if version.run_id]
-    before = runs.read_dataset_characters(made[-1].run_id) if made else 0
-    if dataset.characters < MIN_SHARE_KEPT * before:
-        problem = f"The corpus has shrunk from {before:,} characters to {dataset.characters:,}, so nothing was trained."
-        raise BadSource(f"{problem} Restore the source or, if this is meant, train on it once with `olai run`.")
-
-
-@step("drift")
-def measure_drift(model: str, dataset: DatasetReference) -> dict[str, float]:
-    champion = find_champion(model)
-    return drift(Bundle.open(fetch_bundle(champion)), open_dataset(dataset.name)) if champion else {}
+@step("tidy")
+def tidy(recipe: Recipe, outcome: Outcome) -> None:
+    """Delete what the schedule has made and no longer needs. This run's versions and the recipe's warm starts stay."""
+    kept = {f"{recipe.name}/{variant.version}" for variant in outcome.variants}
+    for variant in recipe.variants.values():
+        with suppress(OlaiError):  # a folder, or a version that is gone
+            kept.add(str(resolve(variant.training.warm_start or "")))
+    if deleted := gc.tidy(recipe.name, kept):
+        megabytes = sum(garbage.bytes for garbage in deleted) / 1e6
+        log(f"Deleted {', '.join(f'{each.kind} {each.name}' for each in deleted)}, and freed {megabytes:.1f} MB.")

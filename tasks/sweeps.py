@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from olai.evaluation import scores
+from olai.evaluation.held_out import HeldOut
 from olai.keys import digest
 from olai.planning import Job, make_plan
 from olai.recipes.writing import recipe_toml
@@ -20,7 +21,7 @@ from olai.sweeps import Space, SweepOutcome, Trial, is_behind
 from olai.tasks.liveness import flow_run_tags
 from olai.tasks.planning import named_parent
 from olai.tasks.step import step
-from olai.tasks.training import CurveRecorder, clean_up, train_job
+from olai.tasks.training import CurveRecorder, clean_up, run_fingerprints, train_job
 from olai.training.checkpoint import TrainingProgress
 
 TRIAL_TAG = "olai.trial"
@@ -130,7 +131,7 @@ def _train(job: Job, recorder: PruningRecorder) -> dict[str, float]:
     """The best checkpoint's metrics, on the validation text by which `olai run` picks among variants."""
     network = train_job(job, recorder)
     runs.log_settings(recorder.run_id, network.manifest.settings.model_dump())
-    texts = [document.text for document in scores.held_out(open_dataset(job.dataset.name), "validation")]
+    texts = HeldOut(open_dataset(job.dataset.name), run_fingerprints(job)).texts("validation")
     size = {"parameters": network.manifest.parameters, "train_seconds": network.manifest.training.seconds}
     return scores.measure(network.scorer, texts, job.recipe.objective, "validation") | size
 

@@ -5,14 +5,17 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from olai.evaluation.held_out import recipe_fingerprints
 from olai.home import Home
-from olai.inference.bundle import Bundle
-from olai.planning import Job
+from olai.inference.bundle import Bundle, read_fingerprints
+from olai.inference.fingerprints import Fingerprints
+from olai.planning import Job, Plan
 from olai.progress import current_reporter
 from olai.registry import runs
-from olai.registry.artifacts import drop_checkpoint, fetch_checkpoint, open_dataset, share_checkpoint
-from olai.registry.loading import load
+from olai.registry.artifacts import drop_checkpoint, fetch_bundle, fetch_checkpoint, open_dataset, share_checkpoint
+from olai.registry.loading import as_folder, load
 from olai.registry.runs import CURVE
+from olai.registry.versions import resolve
 from olai.schemas.faults import ServiceDown
 from olai.tasks.step import log, notify
 from olai.training.checkpoint import CHECKPOINT_FILE, TrainingProgress
@@ -62,9 +65,16 @@ def train_job(job: Job, recorder: CurveRecorder) -> Bundle:
     if checkpoint.exists():
         notify(f"{recorder.title} resumes from its checkpoint.")
     parent = load(job.parent).bundle if job.parent else None
-    network = train(job.recipe, job.variant, open_dataset(job.dataset.name), work_folder(job), parent, recorder)
+    recipe = job.recipe.model_copy(update={"variants": {job.variant: job.settings}})
+    network = train(recipe, job.variant, open_dataset(job.dataset.name), work_folder(job), parent, recorder)
     recorder.flush()
     return network
+
+
+def run_fingerprints(work: Plan | Job) -> list[Fingerprints]:
+    """Of all that the run's variants and their ancestors train on. They and the baseline are scored on the rest."""
+    inherited = (read_fingerprints(as_folder(model) or fetch_bundle(resolve(model))) for model in work.lineage)
+    return [recipe_fingerprints(work.recipe, open_dataset(work.dataset.name)), *inherited]
 
 
 def work_folder(job: Job) -> Path:

@@ -20,7 +20,7 @@ from olai.schemas.versions import Version
 from olai.tasks.liveness import flow_run_tags
 from olai.tasks.parent_run import ParentRun
 from olai.tasks.step import best_effort, notify, step
-from olai.tasks.training import CurveRecorder, clean_up, train_job, work_folder
+from olai.tasks.training import CurveRecorder, clean_up, run_fingerprints, train_job, work_folder
 from olai.webhook import announce
 
 
@@ -61,7 +61,7 @@ mix = package.with_options(name="mix", task_run_name="mix {job.variant}")
 @step("evaluate {job.variant}")
 def evaluate(job: Job, bundle: Path) -> Evaluation:
     current_reporter().update(f"Evaluating {job.variant}")
-    return evaluating.evaluate(Bundle.open(bundle), open_dataset(job.dataset.name))
+    return evaluating.evaluate(Bundle.open(bundle), open_dataset(job.dataset.name), run_fingerprints(job))
 
 
 @step("register {job.variant}")

@@ -1,5 +1,7 @@
 """A user's folder with a toy corpus and its recipe, and ways to see what olai has made of them."""
 
+import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,6 +61,18 @@ class Project:
     def add_text(self, lines=200, seed=1, **options):
         with self.source.open("a") as file:
             file.write("\n".join(toy_lines(lines, seed, **options)) + "\n")
+        self.backdate()
+
+    def write(self, lines):
+        self.source.write_text("".join(f"{line}\n" for line in lines))
+        self.backdate()
+
+    def lines(self):
+        return self.source.read_text().splitlines()
+
+    def backdate(self):
+        """Or a run would wait to see whether the source is still being written."""
+        os.utime(self.source, (time.time() - 100,) * 2)
 
     def add_weak_champion(self, home):
         """A first champion with random weights, which any training beats."""

@@ -36,8 +36,8 @@ def key_of(variant):
 
 def test_keys_are_pinned():
     assert dataset_key(CORPUS, ["contents"]) == "b05778bfc044a6b5"
-    assert key_of(VARIANT) == "58c0e430b6b1"
-    assert bundle_key("network", "mixed", Mix(of="tuned"), Sampling(length=120)) == "0cd67304fb17"
+    assert key_of(VARIANT) == "51a62d9230e2"
+    assert bundle_key("network", "mixed", Mix(of="tuned"), Sampling(length=120)) == "cff8064b735b"
 
 
 @pytest.mark.parametrize("section", DEFAULTS, ids=lambda section: section.__name__)

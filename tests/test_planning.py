@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from olai.planning import Parent, ancestors, can_continue, make_plan
+from olai.planning import ColdStart, Parent, ancestors, can_continue, last_cold_start, make_plan
 from olai.recipes.loading import load_recipe
 from olai.schemas.outcome import DatasetReference
 from olai.schemas.versions import Version
@@ -87,6 +87,22 @@ def test_only_a_parent_that_the_recipe_names_makes_other_work():
     assert not planned(versions=versions, parent_of=lambda variant: Parent("text/1", "a")).pending
     named = planned(versions=versions, parent_of=lambda variant: Parent("other/1", "a", key="a"))
     assert [job.parent for job in named.pending] == ["other/1", None]
+
+
+def test_all_of_a_runs_variants_are_kept_from_what_any_parent_trained_on():
+    plan = planned(parent_of=lambda variant: Parent("text/1", "a", budget_share=0.25))
+    assert [job.lineage for job in plan.jobs] == [("text/1",)] * 2
+    assert plan.jobs[0].settings.training.seconds == 15
+
+
+def test_a_cold_start_that_lost_is_not_repeated_unless_its_data_was_suspect():
+    parent, own = version(1, variant="tuned", dataset="a", cold_start="100 32"), ColdStart(1, 1)
+    lost = version(2, variant="tuned", dataset="b", cold_start="200 64")
+    held = version(3, variant="mixed", dataset="b", gate="held")
+    assert last_cold_start(parent, own, [parent, lost], 210) == (200, 64)
+    assert last_cold_start(parent, own, [parent, lost], 150) == (100, 32)
+    assert last_cold_start(parent, own, [parent, lost, held], 210) == (100, 32)
+    assert last_cold_start(held, own, [held], 210) == own
 
 
 def test_ancestors_are_on_the_champions_dataset_and_those_up_to_it_come_first():

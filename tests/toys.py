@@ -5,6 +5,7 @@ import random
 import numpy as np
 
 from olai.corpus.ingest import ingest
+from olai.evaluation.held_out import HeldOut, recipe_fingerprints
 from olai.inference.bundle import Bundle
 from olai.inference.layers import weight_shapes
 from olai.packaging import package, write_network
@@ -13,6 +14,8 @@ from olai.schemas.recipe import Recipe
 from olai.text.tokenizer import learn_tokenizer
 
 WORDS = "ash birch cedar dune elm fern glade heath ivy juniper kelp larch moss nettle oak pine reed sage".split()  # noqa: SIM905
+# So many that lines share few runs of letters, as real ones do.
+MANY_WORDS = [first + vowel + last for first in "bdgklmnprst" for vowel in "aeiou" for last in ("n", "sh", "rt", "ll")]
 
 
 def toy_lines(count=300, seed=0, words=WORDS):
@@ -62,6 +65,11 @@ def _random_network(recipe, variant, dataset, path, seed, scale, parent):
         training=TrainingRecord(steps=0, best_step=0, seconds=0, tokens_per_second=0, passes=0, coverage=0),
     )
     return write_network(path, manifest, tokenizer, weights, dataset, parent)
+
+
+def held_out(recipe, folder):
+    dataset = ingest(recipe.corpus, folder)
+    return HeldOut(dataset, [recipe_fingerprints(recipe, dataset)])
 
 
 def random_weights(network, symbols, labels=0, seed=0, scale=0.3):

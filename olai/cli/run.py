@@ -61,6 +61,8 @@ def _print_outcome(outcome: "Outcome") -> None:
         say(f"{name} failed: {reason}")
     if outcome.decision:
         say(f"{outcome.decision.headline} {outcome.decision.reason}")
+    elif outcome.alert:
+        say(outcome.alert.reason)
     if outcome.champion and not (outcome.decision and outcome.decision.promoted):
         say(f"The champion is still {outcome.model}/{outcome.champion}.")
     shown = f"{outcome.model}/{outcome.champion or (outcome.decision or outcome.variants[0]).version}"
@@ -101,7 +103,8 @@ def _print_next_steps(outcome: "Outcome", model: str) -> None:
         "olai up": "compare runs in MLflow, and serve the champion",
     }
     if outcome.decision and outcome.decision.challenger:
-        steps = {f"olai promote {outcome.model}@challenger": "make the winner the champion", **steps}
+        purpose = "accept the data as it is" if outcome.decision.verdict == "held" else "make the winner the champion"
+        steps = {f"olai promote {outcome.model}@challenger": purpose, **steps}
     say("\nNext:")
     for command, purpose in steps.items():
         say(f"  {command:{max(map(len, steps))}}  # {purpose}")

@@ -11,7 +11,7 @@ from olai.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
     from olai.schemas.outcome import Decision
-    from olai.schemas.versions import Version
+    from olai.schemas.versions import RegisteredModel, Version
 
 ROWS_SHOWN = 20
 
@@ -34,7 +34,7 @@ def promote(
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:
-    """Make a version the champion, if it passes the gate. A refusal exits with 1."""
+    """Make a version the champion, if it passes the gate, or accept one that is held. Otherwise exit with 1."""
     from olai.cli.progress import showing_progress
     from olai.environment import configure_command
 
@@ -67,23 +67,24 @@ def _print_models(as_json: bool) -> None:
 
     found = list_models()
     if as_json:
-        print_json({"models": [{**model.model_dump(mode="json"), "champion": model.champion} for model in found]})
+        print_json({"models": [*map(_summary, found)]})
     elif found:
         rows = [[model.name, model.champion or "", local_time(model.updated), model.description] for model in found]
         print_table(["model", ">champion", "updated", "description"], rows)
+        _print_alerts(found)
     else:
         say("There are no models yet. `olai run kural` trains a first one.")
 
 
 def _print_model(name: str, everything: bool, as_json: bool) -> None:
     from olai.registry.champions import read_history
-    from olai.registry.versions import list_versions
+    from olai.registry.versions import get_model, list_versions
 
-    history, versions = read_history(name), list_versions(name)
+    history, versions, model = read_history(name), list_versions(name), get_model(name)
     if as_json:
         moves = [move.model_dump(mode="json", exclude={"format"}) for move in history.moves]
         listed = [_described(version) for version in versions]
-        print_json({"model": name, "champion": history.champion, "versions": listed, "history": moves})
+        print_json({"model": name, "champion": history.champion, "versions": listed, "history": moves} | _alert(model))
         return
     first = 0 if everything else max(len(versions) - ROWS_SHOWN, 0)
     shown = [version for index, version in enumerate(versions) if index >= first or version.aliases]
@@ -94,6 +95,23 @@ def _print_model(name: str, everything: bool, as_json: bool) -> None:
         say()
         rows = [[local_time(move.at), move.version or "none", move.action, move.reason] for move in recent]
         print_table(["since", ">champion", "how", "why"], rows)
+    _print_alerts([model])
+
+
+def _summary(model: "RegisteredModel") -> dict[str, Any]:
+    return {**model.model_dump(mode="json"), "champion": model.champion, **_alert(model)}
+
+
+def _alert(model: "RegisteredModel") -> dict[str, Any]:
+    return {"alert": model.alert.model_dump(mode="json", include={"event", "version", "reason"})} if model.alert else {}
+
+
+def _print_alerts(models: list["RegisteredModel"]) -> None:
+    from olai.webhook import HEADLINES
+
+    for model in models:
+        if alert := model.alert:
+            say(f"\n{HEADLINES[alert.event].format(model=model.name, version=alert.version)} {alert.reason}")
 
 
 def _row(version: "Version") -> list[object]:

@@ -23,6 +23,7 @@ class Document(NamedTuple):
     id: str
     text: str
     label: str | None
+    source: str
 
 
 class Dataset:

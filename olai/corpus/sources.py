@@ -14,7 +14,7 @@ from olai.corpus import limits, packaged
 from olai.corpus.reading import OnProgress, ReadLog
 from olai.schemas.corpus import URL, file_name, public
 from olai.schemas.dataset import SourceRecord
-from olai.schemas.errors import BadSource
+from olai.schemas.errors import BadSource, SourceChanged
 
 COUPLETS = "open-tamil:kural"
 JDK = "jdk:"  # may be followed by a folder within src.zip
@@ -56,7 +56,7 @@ class Source:
             if isinstance(file.content, Path):
                 now = file.content.stat() if file.content.exists() else None
                 if not now or (now.st_size, now.st_mtime_ns) != (file.size, file.modified_ns):
-                    raise BadSource(f"{file.name} changed while it was being read. Run again once it is written.")
+                    raise SourceChanged(f"{file.name} changed while it was being read. Run again once it is written.")
 
 
 def fetch(source: str, store: Path, wanted: Wanted, log: ReadLog, progress: OnProgress) -> Source:
@@ -76,6 +76,17 @@ def fetch(source: str, store: Path, wanted: Wanted, log: ReadLog, progress: OnPr
         return _on_disk(source, store, wanted, log)
     except OSError as error:
         raise BadSource(f"{error.filename or source} cannot be read: {error.strerror}. Check the path.") from error
+
+
+def local_files(source: str, store: Path, wanted: Wanted) -> list[Path]:
+    """The files on this disk that `fetch` would read. None if it would fail, which is for it to report."""
+    if not source or source == COUPLETS or source.startswith(JDK) or URL.match(source):
+        return []
+    try:
+        path = Path(source).absolute()
+        return [path] if path.is_file() else [found for found, _ in _files_within(path, store, wanted, ReadLog())]
+    except (OSError, BadSource):
+        return []
 
 
 def reason_to_skip(name: str, wanted: Wanted) -> str | None:
@@ -101,18 +112,26 @@ def _on_disk(source: str, store: Path, wanted: Wanted, log: ReadLog) -> Source:
     path = Path(source).absolute()
     if path.is_file():
         return Source(printable(path.name), (_hashed(path, path.name),))
+    files = [_hashed(found, name) for found, name in _files_within(path, store, wanted, log)]
+    in_order = sorted({file.name: file for file in files}.values(), key=lambda file: natural_order(file.name))
+    return Source(printable(path.name), tuple(in_order), _names_an_ending(path))
+
+
+def _files_within(path: Path, store: Path, wanted: Wanted, log: ReadLog) -> Iterator[tuple[Path, str]]:
+    """Each file of a folder or a glob that is read, with its name."""
     root, tops = (path, [path]) if path.is_dir() else _matches(path)
-    named = not path.is_dir() and path.suffix[1:].isalnum()
-    files: list[File] = []
+    named, count = _names_an_ending(path), 0
     for found in (found for top in tops for found in _walk(top, store.resolve(), log)):
         name = found.relative_to(root).as_posix()
         if named or found.suffix.lower() in ARCHIVES or wanted(name):
-            files.append(_hashed(found, name))
-            limits.MEMBERS.check(len(files), source)
+            limits.MEMBERS.check(count := count + 1, str(path))
+            yield found, name
         else:
             log.drop("other kind of file", printable(name))
-    in_order = sorted({file.name: file for file in files}.values(), key=lambda file: natural_order(file.name))
-    return Source(printable(path.name), tuple(in_order), named)
+
+
+def _names_an_ending(path: Path) -> bool:
+    return not path.is_dir() and path.suffix[1:].isalnum()
 
 
 def _matches(pattern: Path) -> tuple[Path, list[Path]]:

@@ -1,15 +1,18 @@
 """Evaluating a bundle: its held-out scores, and the metrics of its samples beside those of real text."""
 
 import random
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise, product
 from statistics import fmean, median
 
 from olai.corpus.dataset import Dataset
+from olai.evaluation.held_out import HeldOut
 from olai.evaluation.overlap import Overlap, overlaps
-from olai.evaluation.scores import held_out, held_out_scores
+from olai.evaluation.scores import held_out_scores
 from olai.forms import Form
+from olai.inference.attempt import WITHHELD
 from olai.inference.bundle import Bundle
 from olai.inference.fingerprints import Fingerprints
 from olai.inference.job import SamplingJob
@@ -22,6 +25,8 @@ SEED = 0
 _CHANCE_SHARE = 0.1
 _MARKED_WORDS = range(3, 33)
 NGRAM_WORDS = (2, 3, 4, 8, 16)
+_RECITED_WORDS = 64  # in a row from one training document: a copy, whatever else the text holds
+_LOOP = re.compile(r"(\S.{3,79}?)\1{3}")  # four times in a row
 
 
 @dataclass(frozen=True)
@@ -49,13 +54,14 @@ class Evaluation:
     """The fewest words and marks in a span that `SampleRow.copied` lists."""
 
 
-def evaluate(bundle: Bundle, dataset: Dataset) -> Evaluation:
-    """The same bundle and dataset always give the same evaluation."""
+def evaluate(bundle: Bundle, dataset: Dataset, others: Sequence[Fingerprints] = ()) -> Evaluation:
+    """What `others` trained on is not scored either, so that versions compare. The same inputs give the same result."""
+    held_out = HeldOut(dataset, (bundle.fingerprints, *others))
     count = WINDOWED_SAMPLES if bundle.manifest.settings.network.window else SAMPLES
     default, raw = _job(bundle, "", raw=False, n=count), _job(bundle, "", raw=True, n=count)
     table = _table(bundle, along_with=[default, raw])
     groups = {"samples": _texts(bundle, default, ""), "raw": _texts(bundle, raw, "")}
-    groups["real"] = _real_texts(bundle, dataset, count, characters=sum(map(len, groups["raw"])) // count)
+    groups["real"] = _real_texts(bundle, held_out, count, characters=sum(map(len, groups["raw"])) // count)
     training = (document.text for document in dataset.training_documents(bundle.manifest.settings.training.characters))
     found = iter(overlaps([*chain.from_iterable(groups.values()), *(row.text for row in table)], training))
     compared = {group: list(islice(found, len(texts))) for group, texts in groups.items()}
@@ -64,10 +70,11 @@ def evaluate(bundle: Bundle, dataset: Dataset) -> Evaluation:
         for group, texts in compared.items()
         for name, value in sample_metrics(texts, bundle.fingerprints, bundle.form).items()
     }
+    metrics["samples_copies"] += sum(sample.problem == WITHHELD for sample in default.samples) / count
     metrics["samples_problems"] = sum(sample.problem is not None for sample in default.samples) / count
     marked = _marked_words(compared["real"])
     table = [replace(row, copied=tuple(own.copied(marked))) for row, own in zip(table, found, strict=True)]
-    return Evaluation(held_out_scores(bundle, dataset) | metrics, table, marked)
+    return Evaluation(held_out_scores(bundle, held_out) | metrics, table, marked)
 
 
 def _table(bundle: Bundle, along_with: list[SamplingJob]) -> list[SampleRow]:
@@ -100,9 +107,9 @@ def _texts(bundle: Bundle, job: SamplingJob, prompt: str) -> list[str]:
     return [sample.text for sample in job.samples]
 
 
-def _real_texts(bundle: Bundle, dataset: Dataset, count: int, characters: int) -> list[str]:
+def _real_texts(bundle: Bundle, held_out: HeldOut, count: int, characters: int) -> list[str]:
     """Held-out texts of the samples' kind: in the form, whole documents, or cuts of running text as long as they."""
-    texts = [document.text for document in held_out(dataset, "test")]
+    texts = held_out.texts("test")
     if bundle.form:
         texts = [example for text in texts for example in bundle.form.examples(text)]
     elif bundle.tokenizer.kind == "letters":
@@ -127,7 +134,8 @@ def sample_metrics(texts: Sequence[Overlap], fingerprints: Fingerprints, form: F
         "real_words": share(
             run > 0 for t in texts for word, run in zip(t.words, t.runs, strict=True) if word[0].isalpha()
         ),
-        "copies": share(fingerprints.is_copy(text.text) for text in texts),
+        "copies": share(_is_copy(text, fingerprints) for text in texts),
+        "loops": share(bool(_LOOP.search(" ".join(text.words))) for text in texts),
         "longest_copy": max(longest),
         "mean_longest_copy": fmean(longest),
         **{f"novel_{size}grams": novelty(texts, size) for size in NGRAM_WORDS},
@@ -140,6 +148,11 @@ def sample_metrics(texts: Sequence[Overlap], fingerprints: Fingerprints, form: F
         found["valid"] = share(not description.faults for description in described)
         found |= {name: share(description.traits[name] for description in described) for name in described[0].traits}
     return {name: float(value) for name, value in found.items() if value is not None}
+
+
+def _is_copy(text: Overlap, fingerprints: Fingerprints) -> bool:
+    """An empty text is none. A sample that was withheld is empty, and is counted apart."""
+    return bool(text.words) and (max(text.runs) >= _RECITED_WORDS or fingerprints.is_copy(text.text))
 
 
 def novelty(texts: Sequence[Overlap], size: int) -> float | None:

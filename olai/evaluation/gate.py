@@ -1,105 +1,204 @@
-"""The gate's decision. It reads bundles and a dataset, changes nothing, and always gives its reason."""
+"""The gate's decision. It reads bundles and datasets, changes nothing, and gives its reason and what to do next."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from olai.corpus.dataset import Dataset
-from olai.evaluation import accuracy
-from olai.evaluation.scores import HELD_OUT_CHARACTERS
+from olai.evaluation.changes import Inspection, difference
+from olai.evaluation.comparison import Comparison, by_accuracy, compare
+from olai.evaluation.held_out import HeldOut
 from olai.inference.bundle import Bundle
-from olai.schemas.frozen import Frozen
-from olai.schemas.recipe import Gate
+from olai.schemas.outcome import VerdictKind
+from olai.schemas.recipe import Gate, Limit
 
-MIN_DOCUMENTS = 5  # with fewer, winning on every one of them is still within luck
-_RESAMPLES = 2000
-_MAX_GROUPS = 2000  # more documents than this are resampled in groups, to bound the work
+BEHIND_BASELINE = "bits_behind_baseline"  # a character: the version's test bits less the n-gram's
 
-Losses = NDArray[np.float64]  # (documents, 2): a loss, and the size that it is spread over
+# The limits that every version is held to, each with what breaking it means.
+FLOOR = {
+    BEHIND_BASELINE: (Limit(max=2), "It is far behind the n-gram", "Train for longer, or at a lower learning rate."),
+    "samples_copies": (Limit(max=0.5), "It mostly copies", "Add text, or raise network.dropout."),
+    "samples_loops": (Limit(max=0.5), "It mostly loops", "Train for longer, or raise sampling.temperature."),
+    "samples_median_words": (Limit(min=1), "It mostly writes nothing", "Train for longer."),
+}
+# To forget text, a version starts from scratch on less. It may then lose this much, since the removal is wanted.
+REMOVAL_TOLERANCE = 0.05
 
 
-class Verdict(Frozen):
-    passed: bool
-    reason: str
-    figures: dict[str, float] = {}
+class Fault(NamedTuple):
+    finding: str
+    advice: str
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A version, as the gate sees it."""
+
+    name: str
+    bundle: Bundle
+    dataset: Dataset | None
+    """None if it has been deleted."""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: VerdictKind
+    finding: str
+    advice: str = ""
+    figures: dict[str, float] = field(default_factory=dict)
+    unfit: bool = False
+    """It was refused for what it is, and not for how it scores against another. The next variant may do."""
+    suspicions: tuple[str, ...] = ()
+    """The kinds of damage that its data shows."""
+
+    @property
+    def reason(self) -> str:
+        return f"{self.finding} {self.advice}".strip()
 
 
 def judge(
-    policy: Gate, candidate: Bundle, champion: Bundle | None, dataset: Dataset, metrics: Mapping[str, float]
+    policy: Gate,
+    candidate: Contender,
+    champion: Contender | None = None,
+    anchor: Contender | None = None,
+    data: Inspection | None = None,
+    changed: bool = False,
+    accepted: bool = False,
 ) -> Verdict:
-    """`metrics` are the candidate's own, for the policy's limits."""
-    if fault := candidate.smoke_test() or broken_limit(policy, metrics):
-        return Verdict(passed=False, reason=fault)
+    """The anchor is the last version that a person accepted, and `data` compares the champion's with the candidate's.
+
+    `changed` says that the data or the recipe is not the champion's, and `accepted` that a person accepts held data.
+    """
+    kinds, suspicion = tuple(data.suspicions if data else ()), " ".join(data.suspicions.values() if data else ())
+    mend = "Mend the source."
+    if fault := _fault(policy, candidate, champion):
+        finding, advice = (f"{fault.finding} {suspicion}", mend) if suspicion else fault
+        return Verdict("refused", finding, advice, unfit=True, suspicions=kinds)
     if champion is None:
-        return Verdict(passed=True, reason="There was no champion, and it keeps to the recipe's limits.")
-    texts = fair_texts(dataset, candidate, champion)
-    if len(texts) < MIN_DOCUMENTS:
-        reason = (
-            f"There is no fair text to compare on: of {dataset.manifest.splits['test'].documents} test documents, "
-            f"{len(texts)} are new to both versions and their ancestors, and the gate needs {MIN_DOCUMENTS}. "
-            "Add text, or promote with --force."
-        )
-        return Verdict(passed=False, reason=reason, figures={"documents": len(texts)})
-    pair = candidate, champion
-    if all(bundle.manifest.recipe.objective == "accuracy" for bundle in pair):
-        return compare(_errors(candidate, texts), _errors(champion, texts), "error_rate", policy.confidence)
-    ends = not any(manifest.running for manifest in (dataset.manifest, candidate.manifest, champion.manifest))
-    return compare(_bits(candidate, texts, ends), _bits(champion, texts, ends), "bits_per_byte", policy.confidence)
+        return Verdict("passed", "There was no champion, and it keeps to the floor and the recipe's limits.")
+    if suspicion and accepted:
+        return Verdict("passed", f"A person accepted its data. {suspicion}")
+    if suspicion:
+        accept = f"To accept it as it is, run `olai promote {candidate.name}`."
+        return Verdict("held", suspicion, f"{mend} {accept}", suspicions=kinds)
+    verdict = _against_champion(policy, candidate, champion, changed)
+    if verdict.kind == "passed" and anchor:
+        return _against_anchor(policy, candidate, champion, anchor, verdict)
+    return verdict
 
 
-def fair_texts(dataset: Dataset, *bundles: Bundle) -> list[str]:
-    """Test documents that none of the bundles, nor their ancestors, trained on, whole or lightly edited."""
-    texts: list[str] = []
-    characters_left = 2 * HELD_OUT_CHARACTERS
-    for document in sorted(dataset.sample("test", 50 * characters_left), key=lambda document: document.id[-6:]):
-        if (characters_left > 0 or len(texts) < MIN_DOCUMENTS) and not any(
-            b.fingerprints.resembles(document.text) for b in bundles
-        ):
-            texts.append(document.text)
-            characters_left -= len(document.text)
-    return texts
+def _fault(policy: Gate, candidate: Contender, champion: Contender | None) -> Fault | None:
+    if fault := candidate.bundle.smoke_test():
+        return Fault(fault, "Train it again with --rerun.")
+    if fault_of_limit := broken_limit(policy, candidate.metrics):
+        return fault_of_limit
+    if candidate.bundle.manifest.training.diverged:
+        return Fault("Its training diverged: no checkpoint came near its start.", "Lower training.learning_rate.")
+    return _lost_ability(candidate, champion) if champion else None
 
 
-def compare(candidate: Losses, champion: Losses, measure: str, confidence: float) -> Verdict:
-    """Pass only a gain that resampling the documents, the same ones for both, does not explain."""
-    own, its = (losses[:, 0].sum() / losses[:, 1].sum() for losses in (candidate, champion))
-    groups = np.arange(len(candidate)) % _MAX_GROUPS
-    gains, sizes = np.bincount(groups, champion[:, 0] - candidate[:, 0]), np.bincount(groups, candidate[:, 1])
-    picks = np.random.default_rng(0).integers(len(gains), size=(_RESAMPLES, len(gains)))
-    least = float(np.quantile(gains[picks].sum(axis=1) / sizes[picks].sum(axis=1), 1 - confidence))
-    finding = (
-        f"{own:.4f} {measure.replace('_', ' ')} against the champion's {its:.4f} on {len(candidate)} held-out documents"
-    )
-    if least > 0:
-        reason = f"It is better: {finding}, a gain of at least {least:.4f} with {confidence:.0%} confidence."
-    elif own < its:
-        reason = f"Its gain may be luck: {finding}, which is not enough for {confidence:.0%} confidence."
-    else:
-        reason = f"It is no better: {finding}."
-    figures = {f"candidate_{measure}": own, f"champion_{measure}": its, "gain": its - own, "least_gain": least}
-    return Verdict(passed=least > 0, reason=reason, figures=figures | {"documents": len(candidate)})
-
-
-def broken_limit(policy: Gate, metrics: Mapping[str, float]) -> str | None:
+def broken_limit(policy: Gate, metrics: Mapping[str, float]) -> Fault | None:
+    """A version that is older than a metric of the floor is not held to it."""
+    if {"test_bits_per_char", "baseline_bits_per_char"} <= metrics.keys():
+        metrics = {**metrics, BEHIND_BASELINE: metrics["test_bits_per_char"] - metrics["baseline_bits_per_char"]}
     for name, limit in policy.limits.items():
         if name not in metrics:
             nearest = ", ".join(get_close_matches(name, metrics, cutoff=0))
-            return f"The recipe limits {name}, which this version does not measure. The nearest metrics: {nearest}."
-        if limit.max is not None and not metrics[name] <= limit.max:
-            return f"Its {name} is {metrics[name]:.4g}, above the recipe's limit of {limit.max:g}."
-        if limit.min is not None and not metrics[name] >= limit.min:
-            return f"Its {name} is {metrics[name]:.4g}, below the recipe's limit of {limit.min:g}."
+            problem = f"The recipe limits {name}, which this version does not measure."
+            return Fault(problem, f"Limit one that it has, such as {nearest}.")
+        if breach := _breach(metrics[name], limit, "the recipe's"):
+            return Fault(f"Its {name} is {breach}.", f"Change the variant, or gate.limits.{name}.")
+    for name, (limit, meaning, advice) in FLOOR.items():
+        if name in metrics and name not in policy.limits and (breach := _breach(metrics[name], limit, "the floor's")):
+            return Fault(f"{meaning}: its {name} is {breach}.", advice)
     return None
 
 
-def _bits(bundle: Bundle, texts: Sequence[str], ends: bool) -> Losses:
-    return np.array([(score.bits, score.bytes) for score in replace(bundle.scorer, ends=ends).each(texts)])
+def _breach(value: float, limit: Limit, whose: str) -> str | None:
+    if limit.max is not None and not value <= limit.max:
+        return f"{value:.4g}, above {whose} limit of {limit.max:g}"
+    if limit.min is not None and not value >= limit.min:
+        return f"{value:.4g}, below {whose} limit of {limit.min:g}"
+    return None
 
 
-def _errors(bundle: Bundle, texts: Sequence[str]) -> Losses:
-    sizes = [sum(1 for word in text.split() for _ in accuracy.examples(word)) for text in texts]
-    parts = np.split(accuracy.ranks(bundle.scorer, texts) > 0, np.cumsum(sizes)[:-1])
-    return np.array([(part.sum(), len(part)) for part in parts], np.float64)
+def _lost_ability(candidate: Contender, champion: Contender) -> Fault | None:
+    """Callers of the champion rely on its labels and its form."""
+    own, its = candidate.bundle.manifest, champion.bundle.manifest
+    if lost := sorted(set(its.labels) - set(own.labels)):
+        return Fault(f"It lacks {len(lost):,} of the champion's labels, such as {lost[0]!r}.", force_advice(candidate))
+    if (form := its.recipe.sampling.form) not in (None, own.recipe.sampling.form):
+        return Fault(f"It lacks the champion's form, {form}.", force_advice(candidate))
+    return None
+
+
+def _against_champion(policy: Gate, candidate: Contender, champion: Contender, changed: bool) -> Verdict:
+    force = force_advice(candidate)
+    if not (found := _compare_on(candidate.dataset, candidate, champion)):
+        problem = (
+            "There is no fair text to compare on: one of the two, or an ancestor, trained on all the held-out text."
+        )
+        return Verdict("undecided", problem, f"Add text. {force}")
+    measure, sure = _measure(candidate, champion), f"{100 * policy.confidence:g}% confidence"
+    figures = {f"candidate_{measure}": found.own, f"champion_{measure}": found.rival, "gain": found.rival - found.own}
+    scores = f"{found.own:.4f} {measure.replace('_', ' ')} against the champion's {found.rival:.4f} on held-out text"
+    if found.is_better(policy.confidence):
+        return Verdict("passed", f"It is better, with {sure}: {scores}.", figures=figures)
+    if not changed and found.own >= found.rival:
+        return Verdict("refused", f"It is no better: {scores}.", force, figures)
+    if not changed:
+        return Verdict("undecided", f"Its gain may be luck: {scores} is not enough for {sure}.", force, figures)
+    if found.is_within(policy.tolerance) or found.is_within(_tolerance(policy, candidate, champion)):
+        return Verdict("passed", f"The data or the recipe has changed, and it is not worse: {scores}.", figures=figures)
+    if found.is_worse(policy.confidence):
+        return Verdict("refused", f"It is worse, with {sure}: {scores}.", f"Try a larger budget. {force}", figures)
+    return Verdict("undecided", f"It may be worse: {scores}.", f"More text would tell. {force}", figures)
+
+
+def _against_anchor(
+    policy: Gate, candidate: Contender, champion: Contender, anchor: Contender, passed: Verdict
+) -> Verdict:
+    """On the anchor's own test text, which stays the same, so that small losses cannot add up."""
+    dataset = anchor.dataset or candidate.dataset
+    if not (found := _compare_on(dataset, candidate, anchor)):
+        return passed
+    measure = _measure(candidate, anchor)
+    figures = passed.figures | {f"anchor_{measure}": found.rival, f"candidate_{measure}_on_anchor_text": found.own}
+    if (
+        found.is_within(policy.tolerance)
+        or not found.is_worse(policy.confidence, _tolerance(policy, candidate, anchor))
+        or ((tonight := _compare_on(dataset, candidate, champion)) and tonight.is_within(0))  # the loss is not new
+    ):
+        return replace(passed, figures=figures)
+    finding = (
+        f"It has lost ground since the anchor, {anchor.name}: {found.own:.4f} {measure.replace('_', ' ')} against "
+        f"{found.rival:.4f} on the anchor's held-out text."
+    )
+    return Verdict("refused", finding, f"{force_advice(candidate)} That makes it the anchor.", figures)
+
+
+def _compare_on(dataset: Dataset | None, own: Contender, rival: Contender) -> Comparison | None:
+    if dataset is None:
+        return None
+    documents = HeldOut(dataset, [own.bundle.fingerprints, rival.bundle.fingerprints]).find_sample("test")
+    if not documents:
+        return None
+    found = compare(own.bundle, rival.bundle, [document.text for document in documents], dataset.manifest.running)
+    return found if found.size else None
+
+
+def _tolerance(policy: Gate, candidate: Contender, rival: Contender) -> float:
+    descends = rival.bundle.manifest.datasets[-1] in candidate.bundle.manifest.datasets
+    if descends or not (rival.dataset and candidate.dataset):
+        return policy.tolerance
+    return max(policy.tolerance, REMOVAL_TOLERANCE * difference(rival.dataset, candidate.dataset).removes_trained_text)
+
+
+def _measure(*contenders: Contender) -> str:
+    return "error_rate" if by_accuracy(*(each.bundle for each in contenders)) else "bits_per_byte"
+
+
+def force_advice(candidate: Contender) -> str:
+    return f"To serve it anyway, run `olai promote {candidate.name} --force`."

@@ -35,14 +35,14 @@ class Overlap:
         return spans
 
 
-def overlaps(texts: Sequence[str], training: Iterable[str]) -> list[Overlap]:
-    """Exact. The training text goes by once, a block at a time, so memory does not grow with it."""
+def overlaps(texts: Sequence[str], training: Iterable[str], max_words: float = np.inf) -> list[Overlap]:
+    """Exact up to `max_words`. The training text goes by once, a block at a time, so memory does not grow with it."""
     words = [WORD.findall(text) for text in texts]
     ids = {word: number for number, word in enumerate(dict.fromkeys(chain.from_iterable(words)), _OTHER + 1)}
     wanted = np.array([number for own in words for number in (*map(ids.get, own), _END)], np.int64)
     runs = np.zeros(len(wanted), np.int64)
     for block in _blocks(training, ids):
-        np.maximum(runs, _runs(wanted, block, len(ids) + 2), out=runs)
+        np.maximum(runs, _runs(wanted, block, len(ids) + 2, max_words), out=runs)
     parts = np.split(runs, np.cumsum([len(own) + 1 for own in words], dtype=np.intp))
     return [Overlap(text, own, part[:-1].tolist()) for text, own, part in zip(texts, words, parts, strict=False)]
 
@@ -59,13 +59,13 @@ def _blocks(documents: Iterable[str], ids: dict[str, int]) -> Iterator[Numbers]:
     yield np.array(block, np.int64)
 
 
-def _runs(wanted: Numbers, held: Numbers, kinds: int) -> Numbers:
+def _runs(wanted: Numbers, held: Numbers, kinds: int, max_words: float) -> Numbers:
     """Grow the n-grams of both sides a word at a time, and keep those that the other side has too."""
     runs = np.zeros(len(wanted), np.int64)
     ours, theirs = np.flatnonzero(wanted != _END), np.flatnonzero(held != _OTHER)  # where they start
     our_grams, their_grams = np.zeros_like(ours), np.zeros_like(theirs)  # equal n-grams have equal numbers
     length = 0
-    while len(ours) and len(theirs):
+    while len(ours) and len(theirs) and length < max_words:
         known, our_grams = np.unique(our_grams * kinds + wanted[ours + length], return_inverse=True)
         keys = their_grams * kinds + held[theirs + length]
         their_grams = known.searchsorted(keys)

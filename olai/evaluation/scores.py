@@ -1,39 +1,32 @@
-"""Scores on held-out text: of a bundle, of the n-gram baseline, and of a champion on text that is new to it."""
+"""Scores on held-out text: of a bundle, and of the n-gram baseline."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from olai.corpus.dataset import Dataset, Document
+from olai.corpus.dataset import Document
 from olai.evaluation import accuracy
+from olai.evaluation.held_out import HeldOut
 from olai.inference.bundle import Bundle
 from olai.inference.predictors.ngram import Ngram
 from olai.inference.scorer import Scorer
 from olai.inference.stream import join
-from olai.schemas.dataset import Split
 from olai.schemas.kinds import Objective
 from olai.schemas.recipe import Recipe
 from olai.text.tokenizer import BY_LETTER, Tokenizer, learn_tokenizer
 
-HELD_OUT_CHARACTERS = 200_000  # of a larger split, every variant and the baseline score the same sample
-
 NGRAM_CHARACTERS = 5_000_000  # of a larger training split, an n-gram counts a sample
 
 
-def held_out(dataset: Dataset, split: Split) -> list[Document]:
-    return dataset.sample(split, HELD_OUT_CHARACTERS)
-
-
-def held_out_scores(bundle: Bundle, dataset: Dataset) -> dict[str, float]:
-    objective = bundle.manifest.recipe.objective
-    validation, test = held_out(dataset, "validation"), held_out(dataset, "test")
+def held_out_scores(bundle: Bundle, held_out: HeldOut) -> dict[str, float]:
+    objective, test = bundle.manifest.recipe.objective, held_out.sample("test")
     texts = [document.text for document in test]
-    metrics = measure(bundle.scorer, [document.text for document in validation], objective, "validation")
+    metrics = measure(bundle.scorer, held_out.texts("validation"), objective, "validation")
     metrics |= measure(bundle.scorer, texts, objective, "test")
     if labels := bundle.manifest.labels:  # reported apart: the other variants are not told the label
         known = [bundle.label_id(document.label if document.label in labels else None) for document in test]
         metrics["test_bits_per_byte_given_label"] = bundle.scorer.total(texts, known).bits_per_byte
-    if objective == "accuracy" and (unseen := accuracy.unseen_words(dataset, texts)):
+    if objective == "accuracy" and (unseen := accuracy.unseen_words(held_out.dataset, texts)):
         metrics["test_unseen_accuracy"] = float(np.mean(accuracy.ranks(bundle.scorer, unseen) == 0))
     return metrics
 
@@ -56,10 +49,10 @@ def count_ngram(documents: Iterable[Document], tokenizer: Tokenizer) -> Ngram:
     return Ngram.count(stream, len(tokenizer), order=10 if tokenizer.kind in BY_LETTER else 6)
 
 
-def baseline(recipe: Recipe, dataset: Dataset) -> dict[str, float]:
+def baseline(recipe: Recipe, held_out: HeldOut) -> dict[str, float]:
     """A character n-gram on the test split and, where the recipe is about accuracy, the table of prefixes."""
-    by_accuracy = recipe.objective == "accuracy"
-    documents, texts = dataset.sample("train", NGRAM_CHARACTERS), [d.text for d in held_out(dataset, "test")]
+    dataset, by_accuracy = held_out.dataset, recipe.objective == "accuracy"
+    documents, texts = dataset.sample("train", NGRAM_CHARACTERS), held_out.texts("test")
     tokenizer = learn_tokenizer((d.text for d in documents), "letters" if by_accuracy else "characters")
     score = Scorer(tokenizer, count_ngram(documents, tokenizer), ends=not dataset.manifest.running).total(texts)
     metrics = {"bits_per_byte": score.bits_per_byte, "bits_per_char": score.bits_per_char}
@@ -69,18 +62,3 @@ def baseline(recipe: Recipe, dataset: Dataset) -> dict[str, float]:
         if unseen := accuracy.unseen_words(dataset, texts):
             metrics["unseen_accuracy"] = accuracy.summary(table.ranks(unseen))["accuracy"]
     return {f"baseline_{name}": value for name, value in metrics.items()}
-
-
-def drift(champion: Bundle, dataset: Dataset) -> dict[str, float]:
-    """Its bits per byte on training documents that it did not train on, beside those on the test split."""
-    new: list[str] = []
-    count = characters = 0
-    for document in dataset.documents("train"):
-        if not champion.fingerprints.has_document(document.text):
-            count += 1
-            if characters < HELD_OUT_CHARACTERS:
-                new.append(document.text)
-                characters += len(document.text)
-    test = champion.scorer.total([document.text for document in held_out(dataset, "test")])
-    figures = {"new_documents": count, "champion_test_bits_per_byte": test.bits_per_byte}
-    return figures | {"new_text_bits_per_byte": champion.scorer.total(new).bits_per_byte} if new else figures

@@ -30,7 +30,11 @@ _FULL_LENGTH_ATTEMPTS = 3  # a long attempt uses up more of them: this many more
 # at least this for each attempt.
 TEMPERATURE_STEP = 0.1
 MAX_RETRY_TEMPERATURE = 1.2
-_OVERLAP_CHARACTERS = 64  # of old text, looked at with the new to tell that it is no copy
+
+WITHHELD = (
+    "The last attempt is withheld as a copy of training text, and none before it would do. "
+    "Try another prompt, or --raw to allow copies."
+)
 
 
 class RepeatPenalty:
@@ -120,7 +124,7 @@ class SampleAttempt:
             self.finish = self.finish or "length"
         if job.fingerprints and not self._is_new and not job.form:
             unsettled = 1 + _partial_stop(self.text, job.request.stop)  # a vowel sign may yet join the last letter
-            self._is_new = job.fingerprints.is_new(self.text[max(before - _OVERLAP_CHARACTERS, 0) : -unsettled])
+            self._is_new = job.fingerprints.is_new(self.text[:-unsettled])
 
     def take_final_text(self, sample: Sample | None) -> str:
         """The text that has become final since the last call."""
@@ -143,8 +147,7 @@ class SampleAttempt:
         if (fault or copied or trivial) and following < MAX_ATTEMPTS:
             return SampleAttempt(self.job, self.index, following, self._copies + copied)
         if copied:
-            problem = "The last attempt is withheld as a copy of training text, and none before it would do."
-            return Sample(prompt, "", "stop", f"{problem} Try another prompt, or --raw to allow copies.")
+            return Sample(prompt, "", "stop", WITHHELD)
         return self._sample(completion, fault)
 
     def _sample(self, completion: str, fault: str | None) -> Sample:

@@ -53,7 +53,7 @@ class Bundle:
         if settings.mix:
             arrays = self._arrays(NGRAM_FILE)
             self.predictor = Mixture(self.network, Ngram(arrays), arrays[GATE_WEIGHTS])
-        self.fingerprints = Fingerprints(self._arrays(FINGERPRINTS_FILE))
+        self.fingerprints = read_fingerprints(path)
         sampling = self.manifest.recipe.sampling
         self.form = make_form(sampling.form, json.loads((path / LEXICON_FILE).read_bytes())) if sampling.form else None
         ends = not self.manifest.running or self.tokenizer.kind == "letters"
@@ -133,6 +133,10 @@ class Bundle:
 
     def _arrays(self, name: str) -> dict[str, NDArray[Any]]:
         return load_file(self.path / name)
+
+
+def read_fingerprints(folder: Path) -> Fingerprints:
+    return Fingerprints(load_file(folder / FINGERPRINTS_FILE))
 
 
 def _first_fault(error: ValidationError) -> str:

@@ -2,7 +2,9 @@
 
 import hashlib
 from collections.abc import Iterable
-from typing import Self
+from functools import cached_property
+from itertools import groupby, pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +16,25 @@ from olai.text.tokenizer import utf8
 Hashes = NDArray[np.uint64]
 
 SHINGLE_LETTERS = 10
-ALIKE = 0.4  # share of a text's shingles in one training document that makes it an edit of that document
+ALIKE = 0.4  # share of a text's rare shingles in one training document that makes it an edit of that document
+_MAX_RARE_OWNERS = 5  # a shingle in more documents than this is of a stock phrase or a template, and tells nothing
+_MIN_RARE_SHINGLES = 16  # lines of one template share fewer by chance
+_BLOCK_CHARACTERS = 120  # running text is checked in blocks of this size
+_COPY_EDITS_SHARE, _MAX_COPY_EDITS = 0.1, 30  # the shingles that a copy may lack: three changed letters cost 30
 _MAX_SHINGLES = 500_000  # past this, only the lowest hashes are kept, which samples all documents alike
 _RECITED_SHINGLES = 40  # with fewer, a text may be a stock phrase
 _OWNER_BITS = 24  # a shingle's low bits number the document that holds it
 _OWNER = np.uint64((1 << _OWNER_BITS) - 1)
+
+
+class _Match(NamedTuple):
+    """The training document that has the most of a text's shingles."""
+
+    owner: int
+    shared: int
+    total: int
+    left_out: int
+    """Shingles that too many documents have. They are in neither count."""
 
 
 class Fingerprints:
@@ -39,7 +55,9 @@ class Fingerprints:
                 continue
             documents.add(digest)
             if len(letters) >= SHINGLE_LETTERS:
-                shingles.append(_shingles(letters, ceiling) | np.uint64(len(documents)) & _OWNER)
+                # An edit keeps its original's number, or a document that is often edited would pass for stock phrases.
+                owner = (parent and parent._original(text)) or len(documents)
+                shingles.append(_shingles(letters, ceiling) | np.uint64(owner) & _OWNER)
                 size += len(shingles[-1])
             if size > 2 * _MAX_SHINGLES:
                 kept, ceiling = _lowest(shingles, ceiling)
@@ -61,22 +79,52 @@ class Fingerprints:
         return _holds(self.arrays["passages"], _hash(_fold(text)))
 
     def resembles(self, text: str) -> bool:
-        """Whether the text was trained on, whole or lightly edited, even if it was cut at other places then."""
+        """Whether the text is a training document, whole, lightly edited or added to."""
+        return self.has_document(text) or self._original(text) is not None
+
+    def new_stretches(self, text: str) -> list[str]:
+        """What is left of running text without the parts that were trained on, wherever it was cut then."""
         if self.has_document(text):
-            return True
-        shared, total = self._most_shared(text)
-        return shared > 0 and shared >= ALIKE * total
+            return []
+        match = self._match(text, _MAX_RARE_OWNERS)
+        if match.shared < min(_MIN_RARE_SHINGLES, ALIKE * match.total):
+            return [text]
+        count = max(int(len(text) * self._kept_share / _BLOCK_CHARACTERS), 1)
+        blocks = [text[start:end] for start, end in pairwise(len(text) * at // count for at in range(count + 1))]
+        known = [self._original(block) is not None for block in blocks]
+        # A trained stretch may reach a little way into the blocks beside it.
+        runs = groupby(range(count), lambda at: any(known[max(at - 1, 0) : at + 2]))
+        return ["".join(blocks[at] for at in run) for is_known, run in runs if not is_known]
 
     def is_copy(self, text: str) -> bool:
-        """Whether the text is a training document, a passage of one, or a long stretch of one."""
+        """Whether the text is a training document, a passage of one, or a long stretch of one but for a few letters."""
         if self.has_document(text) or self.has_passage(text):
             return True
-        shared, total = self._most_shared(text)
-        return shared == total >= _RECITED_SHINGLES
+        _, shared, total, _ = self._match(text)
+        edits = min(_COPY_EDITS_SHARE * total, _MAX_COPY_EDITS * self._kept_share)
+        return shared >= _RECITED_SHINGLES and total - shared <= edits
 
     def is_new(self, text: str) -> bool:
-        """True only if no training document holds the text, so that nothing that holds it can be a copy."""
-        return not self._find(text)[1].all()
+        """True only if the training documents lack so much of the text that nothing that holds it can be a copy."""
+        max_edits = _MAX_COPY_EDITS * self._kept_share
+        return len(text) > max_edits and int((self._find(text)[1] == 0).sum()) > max_edits
+
+    @cached_property
+    def _kept_share(self) -> float:
+        """Of all shingles, which is less than 1 for a large corpus."""
+        return int(self.arrays["ceiling"][0]) / 2**64
+
+    @cached_property
+    def _sizes(self) -> Positions:
+        """How many shingles each training document has, by its number."""
+        return np.bincount((self.arrays["shingles"] & _OWNER).astype(np.intp))
+
+    def _original(self, text: str) -> int | None:
+        """The number of the training document that the text is an edit of, or holds much of."""
+        owner, shared, total, left_out = self._match(text, _MAX_RARE_OWNERS)
+        if not shared or shared < min(_MIN_RARE_SHINGLES, ALIKE * (total + left_out)):
+            return None
+        return owner if shared >= ALIKE * min(total, max(self._sizes[owner], _RECITED_SHINGLES)) else None
 
     def _find(self, text: str) -> tuple[Positions, Positions]:
         """For each of the text's shingles, where its owners start and how many they are."""
@@ -84,11 +132,14 @@ class Fingerprints:
         starts = held.searchsorted(wanted)
         return starts, held.searchsorted(wanted | _OWNER, side="right") - starts
 
-    def _most_shared(self, text: str) -> tuple[int, int]:
-        """The most shingles that the text shares with one training document, and how many it has."""
+    def _match(self, text: str, max_owners: float = np.inf) -> _Match:
         starts, sizes = self._find(text)
-        owners = self.arrays["shingles"][ranges(starts, sizes)[1]] & _OWNER
-        return int(np.unique(owners, return_counts=True)[1].max(initial=0)), len(starts)
+        total = int((counted := sizes <= max_owners).sum())
+        places = ranges(starts[counted], sizes[counted])[1]
+        if not len(places):
+            return _Match(0, 0, total, len(sizes) - total)
+        owners, counts = np.unique(self.arrays["shingles"][places] & _OWNER, return_counts=True)
+        return _Match(int(owners[counts.argmax()]), int(counts.max()), total, len(sizes) - total)
 
 
 def _fold(text: str) -> str:
@@ -100,6 +151,8 @@ def _hash(letters: str) -> int:
 
 
 def _shingles(letters: str, ceiling: Hashes) -> Hashes:
+    if len(letters) < SHINGLE_LETTERS and letters.isascii():  # most items of a list, for which the rest is slow
+        return ceiling[:0]
     points = np.frombuffer(letters.encode("utf-32-le", "surrogatepass"), np.uint32).astype(np.uint64)
     points = np.repeat(points, 1 + (points >= 0x2E80))  # an ideograph says as much as several letters
     hashes = np.zeros(max(len(points) - SHINGLE_LETTERS + 1, 0), np.uint64)
@@ -111,6 +164,7 @@ def _shingles(letters: str, ceiling: Hashes) -> Hashes:
 
 def _lowest(shingles: list[Hashes], ceiling: Hashes) -> tuple[Hashes, Hashes]:
     merged = np.sort(np.concatenate(shingles))
+    merged = merged[np.diff(merged, append=np.uint64(0)) != 0]
     if len(merged) > _MAX_SHINGLES:
         ceiling = merged[[_MAX_SHINGLES]] & ~_OWNER
     return merged[merged < ceiling], ceiling

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from olai.recipes.errors import explain, suggestion
-from olai.schemas.corpus import URL, file_name
+from olai.schemas.corpus import URL, file_name, public
 from olai.schemas.errors import BadRecipe
 from olai.schemas.recipe import Recipe
 from olai.schemas.variant import BUDGETS
@@ -41,6 +41,7 @@ def load_recipe(
     given = [sources] if isinstance(sources, str | Path) else sources
     located = [absolute_source(str(source), Path.cwd()) for source in given]
     table = read_table(recipe) if recipe else _table_for(located)
+    inferred = None if recipe or name is not None else table["name"]
     for setting in starmap(as_setting, settings.items()) if isinstance(settings, Mapping) else settings:
         apply_setting(table, setting)
     if located and isinstance(table.setdefault("corpus", {}), dict):
@@ -49,9 +50,10 @@ def load_recipe(
         table["name"] = name
     _anchor_paths(table, Path.cwd())
     try:
-        return Recipe.model_validate(table)
+        loaded = Recipe.model_validate(table)
     except ValidationError as error:
         raise BadRecipe(f"{recipe or table['name']}: {explain(error)}") from None
+    return loaded.with_inferred_name() if loaded.name == inferred else loaded
 
 
 def choose_variants(recipe: Recipe, names: Sequence[str] = ()) -> list[str]:
@@ -98,6 +100,17 @@ def absolute_source(source: str, folder: Path) -> str:
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises on ~typo)
     is_pattern = glob.has_magic(source) and not (folder / path).exists()
     return str(Path(glob.escape(str(folder)) if is_pattern else folder) / path)
+
+
+def replaces_source(old: Sequence[str], new: Sequence[str]) -> bool:
+    """Whether the source that a model began with is still there, and is none of the new ones. If not, it has moved."""
+    if not old or _identity(old[0]) in map(_identity, new):
+        return False
+    return bool(SCHEME.match(old[0]) or Path(old[0]).exists() or any(glob.iglob(old[0], recursive=True)))  # noqa: PTH207
+
+
+def _identity(source: str) -> str:
+    return public(source) if SCHEME.match(source) else os.path.realpath(source)
 
 
 def _anchor_paths(table: Table, folder: Path) -> None:

@@ -12,11 +12,11 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from olai.corpus.dataset import Dataset
+from olai.evaluation.held_out import HeldOut
 from olai.inference.bundle import Bundle
 from olai.report.variant import ReportedVariant
 from olai.schemas.dataset import Split
-from olai.text.tokenizer import Ids, Tokenizer, utf8
+from olai.text.tokenizer import utf8
 
 SHADES = 8
 SHOWN_LETTERS, SHOWN_LINES = 420, 11
@@ -57,10 +57,10 @@ def mark(text: str, spans: Sequence[Sequence[int]], max_letters: int) -> list[Sh
     return shade(letters[:max_letters], shades) + [ShadedRun(" …", 0)] * (len(letters) > max_letters)
 
 
-def document_starts(dataset: Dataset, split: Split, characters: int, each: int) -> list[str]:
+def document_starts(held_out: HeldOut, split: Split, characters: int, each: int) -> list[str]:
     """The starts of the split's first documents. Reading stops there, however large the dataset is."""
     texts: list[str] = []
-    for document in dataset.documents(split):
+    for document in held_out.documents(split):
         room = min(each, characters)
         texts.append(document.text if len(document.text) <= room else _cut(document.text[:room]))
         characters -= min(len(document.text), room)
@@ -73,11 +73,6 @@ def _cut(start: str) -> str:
     """Without its last line or, if that is most of it, its last letter: either may be incomplete."""
     lines = start.rpartition("\n")[0]
     return lines if 2 * len(lines) > len(start) else "".join(LETTER.findall(start)[:-1])
-
-
-def token_ends(tokenizer: Tokenizer, tokens: Ids) -> NDArray[np.intp]:
-    """Where each token ends in its text, in bytes."""
-    return byte_ends(tokenizer.pieces[token] if token >= 0 else "?" for token in tokens.tolist())
 
 
 def byte_ends(parts: Iterable[str]) -> NDArray[np.intp]:
@@ -123,7 +118,7 @@ class Surprise:
     """The same for all variants. A Tamil syllable or an ideograph says more than a Latin letter."""
 
 
-def surprises(ranked: Sequence[ReportedVariant], dataset: Dataset) -> list[Surprise]:
+def surprises(ranked: Sequence[ReportedVariant], held_out: HeldOut) -> list[Surprise]:
     """For the best few variants and the worst, as far as the work allows."""
     chosen: list[ReportedVariant] = []
     work = 0
@@ -132,7 +127,7 @@ def surprises(ranked: Sequence[ReportedVariant], dataset: Dataset) -> list[Surpr
             chosen.append(variant)
             work += variant.work_per_character
     characters = min(_WORK // max(work, 1), _MAX_SCORED_CHARACTERS)
-    if not (texts := document_starts(dataset, "test", characters, each=characters)):
+    if not (texts := document_starts(held_out, "test", characters, each=characters)):
         return []
     excerpts = Excerpts(texts)
     # Late lines, if they fill the space: the networks have the most to go on, and a file's imports are past.
@@ -152,6 +147,6 @@ def letter_bits(bundle: Bundle, documents: Sequence[Sequence[str]]) -> list[NDAr
     encoded = [bundle.tokenizer.encode("".join(letters)) for letters in documents]
     found = []
     for letters, tokens, bits in zip(documents, encoded, bundle.scorer.token_bits(encoded), strict=True):
-        ends, so_far = token_ends(bundle.tokenizer, tokens), bits[: len(tokens)].cumsum()
+        ends, so_far = bundle.tokenizer.byte_sizes(tokens).cumsum(), bits[: len(tokens)].cumsum()
         found.append(np.diff(np.interp(byte_ends(letters), np.r_[0, ends], np.r_[0, so_far]), prepend=0))
     return found

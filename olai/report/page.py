@@ -5,7 +5,9 @@ from itertools import groupby
 
 from olai.corpus.dataset import Dataset
 from olai.evaluation.evaluate import SampleRow
+from olai.evaluation.held_out import HeldOut
 from olai.evaluation.scores import loss
+from olai.inference.bundle import read_fingerprints
 from olai.inference.stream import one_thread
 from olai.report.chart import chart
 from olai.report.findings import ACCURACIES, BITS, OBJECTIVES, SAMPLE_METRICS, advantage, findings
@@ -30,8 +32,9 @@ def page(recipe: Recipe, outcome: Outcome, variants: Sequence[ReportedVariant], 
     ranked = rank(variants, recipe.objective)
     detailed = ranked[:MAX_DETAILED]
     studied = min(ranked, key=lambda variant: bool(variant.manifest.settings.network.window))  # carried state, if any
+    held_out = HeldOut(dataset, [read_fingerprints(variant.folder) for variant in ranked])
     with one_thread():
-        surprised, units = surprises(ranked, dataset), find_units(studied, dataset)
+        surprised, units = surprises(ranked, held_out), find_units(studied, held_out)
     return render(
         "report.html",
         **_ranking(recipe, outcome, ranked),
@@ -66,7 +69,8 @@ def run_name(recipe: Recipe, outcome: Outcome, variants: Sequence[ReportedVarian
     name = f"{variant.name} {OBJECTIVES[recipe.objective].shown(variant.metrics, 'test')}"
     if decision is None:
         return name
-    return f"{name}, {'promoted' if decision.promoted else 'challenger' if decision.challenger else 'refused'}"
+    fate = "challenger" if decision.verdict == "passed" else decision.verdict
+    return f"{name}, {'promoted' if decision.promoted else fate}"
 
 
 def sample_rows(table: Sequence[SampleRow]) -> list[list[SampleRow]]:

@@ -12,11 +12,11 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from olai.corpus.dataset import Dataset
+from olai.evaluation.held_out import HeldOut
 from olai.inference.bundle import Bundle
 from olai.inference.layers import Layers
 from olai.inference.stream import Floats, State, join, windows
-from olai.report.heatmaps import Excerpts, ShadedRun, byte_ends, document_starts, shade, shades_of, token_ends
+from olai.report.heatmaps import Excerpts, ShadedRun, byte_ends, document_starts, shade, shades_of
 from olai.report.variant import ReportedVariant
 from olai.text.tokenizer import BOUNDARY, Ids
 
@@ -88,7 +88,7 @@ class Activations:
         self.units: list[Floats] = []  # for each document (letters, units), after the token that ends the letter
         whole = []
         for letters, tokens, own in zip(self.excerpts.documents, encoded, states, strict=True):
-            ends, letter_ends = token_ends(bundle.tokenizer, tokens), byte_ends(letters)
+            ends, letter_ends = bundle.tokenizer.byte_sizes(tokens).cumsum(), byte_ends(letters)
             last_tokens = ends.searchsorted(letter_ends)
             self.units.append(own[last_tokens])
             whole.append(ends[last_tokens] == letter_ends)
@@ -113,12 +113,12 @@ class Activations:
         return shade(self.excerpts.letters[shown], shades_of(shares[shown]))
 
 
-def find_units(variant: ReportedVariant, dataset: Dataset) -> list[TrackingUnit] | None:
+def find_units(variant: ReportedVariant, held_out: HeldOut) -> list[TrackingUnit] | None:
     """The best unit for each feature that the text has, best first. None if the network is too large to look into."""
     characters = min(_WORK // variant.work_per_character, _MAX_CHARACTERS)
     if characters < _MIN_CHARACTERS:
         return None
-    texts = [document_starts(dataset, split, characters, characters // _LANES) for split in ("validation", "test")]
+    texts = [document_starts(held_out, split, characters, characters // _LANES) for split in ("validation", "test")]
     if not all(texts):
         return []
     picking, testing = (Activations(variant.bundle, own) for own in texts)

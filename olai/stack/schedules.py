@@ -25,10 +25,14 @@ from olai import leases
 from olai.environment import shared_prefect_url
 from olai.flows.retraining import retrain
 from olai.home import Home
+from olai.progress import current_reporter
 from olai.recipes.errors import suggestion
-from olai.recipes.loading import absolute_source, built_in_names, load_recipe, recipe_file
+from olai.recipes.loading import absolute_source, built_in_names, load_recipe, recipe_file, replaces_source
+from olai.registry.registration import check_inferred_name
+from olai.schemas.corpus import public
 from olai.schemas.errors import OlaiError
 from olai.schemas.frozen import Frozen
+from olai.schemas.recipe import Recipe
 from olai.tasks import secrets
 
 POOL = "olai"
@@ -37,7 +41,7 @@ WORKER_SILENCE = timedelta(seconds=90)  # three of its heartbeats
 
 class LastRun(Frozen):
     state: str
-    """Running, Completed, Skipped, Partial, Failed or Crashed."""
+    """Running, Completed, Skipped, Held, Behind, Partial, Failed or Crashed."""
     message: str
     at: datetime
 
@@ -75,8 +79,17 @@ def add(
     variants: Sequence[str] = (),
     name: str | None = None,
 ) -> Schedule:
-    """It replaces any schedule that the model has."""
-    parameters = _parameters(recipe, sources, settings, name)
+    """It replaces any schedule that the model has. One that reads another source gives way only to a `name`."""
+    loaded = load_recipe(recipe, sources, settings, name)
+    if other := _other_source(loaded):
+        if name is None:
+            raise OlaiError(
+                f"{loaded.name} has a schedule already, which reads {other}. Give this source a model of its own with "
+                f"--name, or add --name {loaded.name} to replace that schedule."
+            )
+        current_reporter().note(f"This replaces the schedule that read {other}.")
+    check_inferred_name(loaded)
+    parameters = _parameters(loaded, recipe, sources, settings)
     parameters["variants"] = list(variants)
     with get_client(sync_client=True) as client:
         with suppress(ObjectAlreadyExists):
@@ -133,11 +146,19 @@ def has_worker() -> bool:
     return False
 
 
-def _parameters(
-    recipe: str | None, sources: Sequence[str], settings: Sequence[str], name: str | None
-) -> dict[str, Any]:
+def _other_source(recipe: Recipe) -> str | None:
+    """The first source of the model's schedule, if that is not this recipe's. One that no longer loads has none."""
+    with get_client(sync_client=True) as client, suppress(OlaiError):
+        given = _find(client, recipe.name).parameters
+        sources, settings = given.get("sources") or (), given.get("settings") or ()
+        old = load_recipe(given.get("recipe") or "text", sources, () if sources else settings, recipe.name)
+        if replaces_source(old.corpus.sources, recipe.corpus.sources):
+            return public(old.corpus.sources[0])
+    return None
+
+
+def _parameters(loaded: Recipe, recipe: str | None, sources: Sequence[str], settings: Sequence[str]) -> dict[str, Any]:
     """Parameters that mean the same in the worker's folder, and hold no secret."""
-    loaded = load_recipe(recipe, sources, settings, name)
     kept = [_anchored(each) for each in settings if each.partition("=")[0].strip() != "corpus.sources"]
     replaces_sources = sources or len(kept) < len(settings)
     return {

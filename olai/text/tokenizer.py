@@ -3,7 +3,7 @@
 import string
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 
 import numpy as np
@@ -64,6 +64,13 @@ class Tokenizer:
     def symbols(self, tokens: Ids) -> Ids:
         """Tokens as a network sees them."""
         return np.where(tokens < 0, np.int32(self.byte), tokens)
+
+    def byte_sizes(self, tokens: Ids) -> NDArray[np.intp]:
+        return np.where(tokens < 0, 1, self._piece_bytes[np.maximum(tokens, 0)])
+
+    @cached_property
+    def _piece_bytes(self) -> NDArray[np.intp]:
+        return np.array([len(utf8(piece)) for piece in self.pieces], np.intp)
 
     def _spelling(self, chunk: str) -> Iterator[int]:
         """The longest known pieces from the left, cut only between graphemes."""

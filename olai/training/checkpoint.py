@@ -39,6 +39,9 @@ class TrainingState(Frozen):
     stepping_seconds: float = 0
     best_step: int = 0
     best_loss: float | None = None
+    initial_loss: float
+    trained_loss: float | None = None
+    """The best after any step, which for a warm start may be worse than `best_loss`."""
     stale_validations: int = 0
     restarts: int = 0
     """After divergence. Each has cut the learning rate."""

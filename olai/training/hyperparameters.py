@@ -7,9 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from olai.inference.cells import cell_class
-from olai.schemas.variant import Network, Training, Variant
+from olai.schemas.variant import DEFAULT_SECONDS, Network, Training, Variant
 
-DEFAULT_SECONDS = 60.0
 _NOMINAL_FLOPS = 1.2e11  # sizes must not depend on the machine, so they assume this much useful work a second
 _UNITS = (32, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 _READ_PER_PARAMETER = 12  # tokens that a budget must read
@@ -65,13 +64,13 @@ def calibrate(
     size: TrainingSize,
     start: WarmStart,
     step: Callable[[int], object],
-    validate: Callable[[], object],
+    validation_seconds: float,
 ) -> Variant:
     """The variant with nothing left open. A time budget pays for this, and for its validations too."""
     per_pass = size.steps_per_pass
     steps = variant.training.steps or math.ceil((variant.training.passes or 0) * per_pass)
     if not steps:
-        steps, validations = _affordable(variant, step, validate)
+        steps, validations = _affordable(variant, step, validation_seconds)
         if most_passes := variant.training.most_passes:
             # Where each symbol has few examples, as in Chinese, the text is memorised much sooner.
             steps = min(steps, math.ceil(min(most_passes, size.tokens / size.symbols) * per_pass))
@@ -116,15 +115,14 @@ def _given(value: float | None, otherwise: float) -> float:
     return otherwise if value is None else value
 
 
-def _affordable(variant: Variant, step: Callable[[int], object], validate: Callable[[], object]) -> tuple[int, int]:
+def _affordable(variant: Variant, step: Callable[[int], object], validation_seconds: float) -> tuple[int, int]:
     """How many steps and validations fit."""
     budget = variant.training.seconds or DEFAULT_SECONDS
     timings: list[float] = []
     while len(timings) < 3 or sum(timings) < min(_CALIBRATION_SHARE * budget, _MAX_CALIBRATION_SECONDS):
         timings.append(_seconds(lambda: step(len(timings))))
-    validation = _seconds(validate)
-    validations = min(variant.training.validations, max(int(_VALIDATION_SHARE * budget / validation), 1))
-    left = max(budget - sum(timings) - (1 + validations) * validation, budget / 2)
+    validations = min(variant.training.validations, max(int(_VALIDATION_SHARE * budget / validation_seconds), 1))
+    left = max(budget - sum(timings) - (1 + validations) * validation_seconds, budget / 2)
     return max(int(left / statistics.fmean(sorted(timings)[:-1])), 1), validations  # less the slowest, a cold one
 
 

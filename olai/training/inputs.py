@@ -34,6 +34,7 @@ class TrainingInputs:
     size: TrainingSize
     initial_weights: Weights
     start: WarmStart
+    is_warm: bool
 
     @classmethod
     def prepare(cls, recipe: Recipe, name: str, dataset: Dataset, folder: Path, parent: Bundle | None) -> Self:
@@ -61,7 +62,7 @@ class TrainingInputs:
         size = TrainingSize(
             len(tokens), len(tokenizer), sum(each.size for each in weights.values()), batches.steps_per_pass
         )
-        return cls(variant, tokenizer, labels, batches, size, weights, start)
+        return cls(variant, tokenizer, labels, batches, size, weights, start, is_warm=parent is not None)
 
 
 def _continuing(variant: Variant, name: str, parent: Bundle) -> Variant:

@@ -5,13 +5,12 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from olai.corpus.dataset import Dataset
 from olai.evaluation import scores
+from olai.evaluation.held_out import HeldOut
 from olai.inference.fingerprints import Fingerprints
 from olai.inference.job import SamplingJob, SamplingModel
 from olai.inference.predictors.network import NetworkPredictor, network_of
@@ -43,12 +42,12 @@ class Validation:
 
 
 class Validator:
-    def __init__(self, recipe: Recipe, inputs: TrainingInputs, dataset: Dataset) -> None:
+    def __init__(self, recipe: Recipe, inputs: TrainingInputs, held_out: HeldOut) -> None:
         self._recipe, self._inputs = recipe, inputs
-        self._ends = not dataset.manifest.running
+        self._ends = not held_out.dataset.manifest.running
         # A window is read anew for each prediction, so less text takes as long.
         characters = _VALIDATION_CHARACTERS * 10 // max(inputs.variant.network.window or 0, 10)
-        self._texts = [document.text for document in dataset.sample("validation", characters)]
+        self._texts = held_out.texts("validation", characters)
 
     def __call__(self, weights: Weights) -> Validation:
         network = network_of(weights, self._inputs.variant.network.architecture())
@@ -88,11 +87,14 @@ class Loop:
         return checkpoint
 
     def _calibrate(self) -> TrainingState:
-        began = time.perf_counter()
-        inputs = self._inputs
-        validate = partial(self._validate, inputs.initial_weights)
-        settings = calibrate(inputs.variant, inputs.size, inputs.start, self._dry_step, validate)
-        return TrainingState(settings=settings, seconds=time.perf_counter() - began)
+        """It also scores the initial weights. A parent's are checkpoint zero, which training has to beat."""
+        began, inputs = time.perf_counter(), self._inputs
+        loss = self._validate(inputs.initial_weights).loss
+        settings = calibrate(inputs.variant, inputs.size, inputs.start, self._dry_step, time.perf_counter() - began)
+        best_loss = loss if inputs.is_warm else None
+        return TrainingState(
+            settings=settings, seconds=time.perf_counter() - began, initial_loss=loss, best_loss=best_loss
+        )
 
     def _dry_step(self, step: int) -> None:
         """A step whose effects the next `restore` undoes."""
@@ -113,6 +115,7 @@ class Loop:
             if not math.isfinite((found := self._validate(weights)).loss):
                 return self._restart(last, progress.step)
             changes["stale_validations"] = last.state.stale_validations + 1
+            changes["trained_loss"] = min(found.loss, last.state.trained_loss or math.inf)
             if last.state.best_loss is None or found.loss < last.state.best_loss:
                 best = weights
                 changes |= {"best_step": progress.step, "best_loss": found.loss, "stale_validations": 0}

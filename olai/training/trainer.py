@@ -5,6 +5,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from olai.corpus.dataset import Dataset
+from olai.evaluation.held_out import HeldOut, training_fingerprints
 from olai.inference.bundle import Bundle
 from olai.packaging import write_network
 from olai.schemas.bundle import BundleManifest, StoredRecipe, StoredVariant, TrainingRecord
@@ -14,6 +15,7 @@ from olai.training.inputs import TrainingInputs
 from olai.training.loop import Loop, Validator
 
 NETWORK_FOLDER = "network"
+_DIVERGED = 1.15  # times the initial validation loss
 
 
 def train(
@@ -29,7 +31,9 @@ def train(
     with FileLock(folder / "training.lock"):
         if not (path := folder / NETWORK_FOLDER).exists():
             inputs = TrainingInputs.prepare(recipe, variant, dataset, folder, parent)
-            last = Loop(inputs, Validator(recipe, inputs, dataset), folder, report).run()
+            own = training_fingerprints(dataset, inputs.variant.training.characters)
+            held_out = HeldOut(dataset, [own, parent.fingerprints] if parent else [own])
+            last = Loop(inputs, Validator(recipe, inputs, held_out), folder, report).run()
             manifest = BundleManifest(
                 recipe=StoredRecipe(name=recipe.name, objective=recipe.objective),
                 variant=variant,
@@ -56,4 +60,5 @@ def _record(state: TrainingState, inputs: TrainingInputs, dataset: Dataset) -> T
         tokens_per_second=state.step * inputs.batches.tokens_per_step / state.stepping_seconds,
         passes=passes,
         coverage=min(passes, 1) * min((inputs.variant.training.characters or characters) / characters, 1),
+        diverged=(state.trained_loss or 0) > _DIVERGED * state.initial_loss,
     )

@@ -3,10 +3,13 @@ import itertools
 from hypothesis import given
 from hypothesis import strategies as st
 
+from olai.corpus.dataset import Document
 from olai.corpus.decoding import lines_of
 from olai.corpus.passages import passages
 from olai.corpus.reading import RawDocument, ReadLog
 from olai.corpus.splitting import assign
+from olai.evaluation.held_out import not_trained_on
+from olai.inference.fingerprints import Fingerprints
 from olai.schemas.corpus import Poems, Text
 from tests.corpus.samples import paragraphs, poems
 
@@ -27,9 +30,15 @@ def book(parts):
 
 
 @given(SEEDS)
-def test_appending_to_a_book_changes_only_its_last_document(seed):
+def test_appending_to_a_book_moves_only_its_last_passage_and_that_is_not_scored_if_it_was_trained_on(seed):
     before, after = book(paragraphs(150, seed)), book(paragraphs(165, seed))
-    assert list(before.items())[:-1] == list(after.items())[: len(before) - 1]
+    *kept, (last, split) = before.items()
+    assert kept == list(after.items())[: len(kept)]
+    trained = Fingerprints.of(text for text, split in before.items() if split == "train")
+    held_out = [Document("", text, None, "") for text, split in after.items() if split != "train"]
+    scored = "\0".join(document.text for document in not_trained_on(held_out, [trained], running=True))
+    assert split != "train" or not any(last[at : at + 100] in scored for at in range(len(last) - 100))
+    assert all(text in scored for text, split in kept if split != "train")
 
 
 @given(SEEDS, st.integers(0, 150))

@@ -3,13 +3,12 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from olai.corpus.ingest import ingest
 from olai.evaluation import accuracy
 from olai.evaluation.scores import baseline, held_out_scores, loss
 from olai.inference.predictors.mixture import ComponentOutputs, component_weights
 from olai.packaging import fit_gate
 from olai.schemas.errors import BadRecipe
-from tests.toys import toy_bundle, toy_recipe
+from tests.toys import held_out, toy_bundle, toy_recipe
 
 
 def test_house_has_three_examples():
@@ -25,17 +24,17 @@ def test_the_prefix_table_backs_off_to_an_ending_that_it_knows():
 def test_accuracy_counts_the_examples_and_a_tie_is_no_hit(tmp_path):
     letters = {"tuned": {"tokenizer": {"kind": "letters"}, "network": {"units": 8}}}
     recipe = toy_recipe(tmp_path, variants=letters, objective="accuracy")
-    bundle, dataset = toy_bundle(tmp_path, recipe, scale=0), ingest(recipe.corpus, tmp_path)
+    bundle, texts = toy_bundle(tmp_path, recipe, scale=0), held_out(recipe, tmp_path)
     assert accuracy.ranks(bundle.scorer, ["house of cards"]).tolist() == [26] * 6
-    assert loss(held_out_scores(bundle, dataset), "accuracy") == 1
-    assert baseline(recipe, dataset)["baseline_accuracy"] == 1
+    assert loss(held_out_scores(bundle, texts), "accuracy") == 1
+    assert baseline(recipe, texts)["baseline_accuracy"] == 1
 
 
 def test_a_mix_with_a_useless_network_does_about_as_well_as_the_baseline(tmp_path):
     recipe = toy_recipe(tmp_path)
-    dataset = ingest(recipe.corpus, tmp_path)
-    alone, mixed = (held_out_scores(toy_bundle(tmp_path, recipe, name), dataset) for name in ("tuned", "mixed"))
-    assert mixed["test_bits_per_byte"] == pytest.approx(baseline(recipe, dataset)["baseline_bits_per_byte"], rel=0.05)
+    texts = held_out(recipe, tmp_path)
+    alone, mixed = (held_out_scores(toy_bundle(tmp_path, recipe, name), texts) for name in ("tuned", "mixed"))
+    assert mixed["test_bits_per_byte"] == pytest.approx(baseline(recipe, texts)["baseline_bits_per_byte"], rel=0.05)
     assert loss(mixed, "bits_per_byte") < loss(alone, "bits_per_byte") / 3
 
 
@@ -50,4 +49,4 @@ def test_accuracy_of_a_text_with_no_english_words_is_refused(tmp_path):
     letters = {"tuned": {"tokenizer": {"kind": "letters"}}}
     recipe = toy_recipe(tmp_path, [f"{n} {n % 7}" for n in range(10, 99)], variants=letters, objective="accuracy")
     with pytest.raises(BadRecipe, match="no word"):
-        baseline(recipe, ingest(recipe.corpus, tmp_path))
+        baseline(recipe, held_out(recipe, tmp_path))

@@ -42,7 +42,7 @@ def test_added_text_is_trained_gated_and_served_though_the_worker_is_killed(proj
         eventually(lambda: states(links)[-1] == "Skipped", TICK_SECONDS, pause=1)
         assert [version.number for version in project.versions()] == [1, 2]
 
-        project.add_text(300, seed=2, words=["quartz", "slate", "basalt", "flint", "gneiss", "schist"])
+        project.add_text(300, seed=2)
         eventually(lambda: served(links, project.name) == 3, TICK_SECONDS, pause=1)
         (listed,) = (schedules := run_olai("schedule", "list", "--json"))["schedules"]
         assert (schedules["worker"], listed["paused"]) == (True, False)

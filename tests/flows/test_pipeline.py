@@ -7,11 +7,13 @@ import olai
 from olai import packaging
 from olai.progress import Reporter, reporting_to
 from olai.registry import artifacts, registration, runs
-from olai.schemas.errors import BadSource, TrainingFailed
+from olai.registry.registration import check_inferred_name
+from olai.schemas.errors import BadRecipe, BadSource, TrainingFailed
 from olai.schemas.faults import ServiceDown
 from olai.tasks import parent_run
 from olai.tasks.variants import register
 from tests.stack_fixtures import eventually, start_olai
+from tests.toys import toy_lines
 
 
 class Interrupter(Reporter):
@@ -123,7 +125,7 @@ def test_a_run_within_a_users_flow_is_its_subflow(project, prefect, monkeypatch)
 
 def test_a_warm_start_names_its_parent_and_counts_as_finished_once_it_is_champion(project, home):
     project.add_weak_champion(home)
-    settings = {"training.warm_start": project.name}
+    settings = {"training.warm_start": project.name, "training.steps": 150}
     outcome = olai.run(project.recipe, variants="tuned", settings=settings)
     assert (outcome.variants[0].parent, outcome.champion) == (f"{project.name}/1", 2)
     assert len(olai.load(project.name).bundle.manifest.datasets) == 2
@@ -139,6 +141,20 @@ def test_a_refused_download_keeps_its_token_out_of_prefect_and_the_verbose_log(p
     (flow_run,) = project.flow_runs(prefect)
     logs = eventually(lambda: prefect.read_logs(LogFilter.model_validate({"flow_run_id": {"any_": [flow_run.id]}})))
     assert "hunter2" not in shown + flow_run.model_dump_json() + str(logs) + str(webhook.messages)
+
+
+def test_files_of_one_name_do_not_feed_one_model_by_accident(project):
+    toy = {"training.steps": 5, "network.units": 16, "corpus.layout": "items", "sampling.length": 20}
+    (own := project.folder / f"{project.name}.txt").write_text(project.source.read_text())
+    (other := project.folder / "other" / own.name).parent.mkdir()
+    other.write_text(own.read_text())
+    assert olai.run(sources=own, settings=toy).champion == olai.run(sources=other, settings=toy).champion == 2
+
+    other.write_text("\n".join(toy_lines(seed=5)))
+    with pytest.raises(BadRecipe, match=f"was trained on {own}.*--name"):
+        olai.run(sources=other, settings=toy)
+    check_inferred_name(olai.load_recipe(sources=[own, other], settings=toy))
+    assert olai.run(sources=other, settings=toy, name=project.name).decision.verdict == "held"
 
 
 def test_a_missing_source_fails_the_run_and_records_nothing_in_mlflow(project, prefect, webhook):

@@ -24,13 +24,22 @@ def model(project, home):
     return [register(better), register(better)][0].name
 
 
-def after_a_run(project, number, settings=()):
-    """What the gate does at the end of a run whose best variant is this version."""
+def after_a_run(project, *numbers, settings=()):
+    """What the gate does at the end of a run that made these versions, best first."""
     figures = dict.fromkeys(("parameters", "train_seconds", "tokens_per_second", "coverage"), 1)
-    metrics = {"validation_bits_per_byte": 1}
-    best = VariantOutcome(name="mixed", version=number, run_id="", metrics=metrics, skipped=False, **figures)
+    variants = [
+        VariantOutcome(
+            name="mixed",
+            version=number,
+            run_id="",
+            metrics={"validation_bits_per_byte": rank},
+            skipped=False,
+            **figures,
+        )
+        for rank, number in enumerate(numbers)
+    ]
     recipe = olai.load_recipe(project.recipe, settings=settings)
-    return flow(lambda: promotion.promote_best(recipe, [best]), name="run")()
+    return flow(lambda: promotion.promote_best(recipe, variants), name="run")()
 
 
 def test_only_a_better_version_is_promoted_and_each_verdict_is_recorded(model, prefect, webhook):
@@ -75,8 +84,11 @@ def test_a_run_does_not_put_back_what_was_rolled_back_but_a_person_may(project, 
 
 def test_under_manual_promotion_the_winner_waits_as_challenger(project, model):
     manual = ["gate.promotion=manual"]
-    assert after_a_run(project, 2, manual).challenger
-    assert (get_model(model).aliases, after_a_run(project, 2, manual)) == ({"champion": 1, "challenger": 2}, None)
+    assert after_a_run(project, 2, settings=manual).challenger
+    assert (get_model(model).aliases, after_a_run(project, 2, settings=manual)) == (
+        {"champion": 1, "challenger": 2},
+        None,
+    )
     assert olai.promote(f"{model}@challenger").promoted
     assert get_model(model).aliases == {"champion": 2}
 
@@ -92,13 +104,29 @@ def test_a_candidate_that_is_overtaken_is_judged_again_against_the_new_champion(
     assert (decision.promoted, decision.champion, resolve(f"{model}/3").tags["gate"]) == (False, 2, "refused")
 
 
-def test_a_version_is_judged_again_only_under_other_limits_which_then_stay_with_it(project, model):
+def test_a_version_is_judged_again_only_under_other_limits_which_then_hold_for_people_too(project, model):
     strict, loose = (["gate.promotion=manual", f"gate.limits.parameters.max={most}"] for most in (10, 10**6))
-    assert "above the recipe's limit of 10" in after_a_run(project, 2, strict).reason
-    assert after_a_run(project, 2, strict) is None
+    assert "above the recipe's limit of 10" in after_a_run(project, 2, settings=strict).reason
+    assert after_a_run(project, 2, settings=strict) is None
     assert "above the recipe's limit of 10" in olai.promote(f"{model}/2").reason
-    assert after_a_run(project, 2, loose).challenger
+    assert after_a_run(project, 2, settings=loose).challenger
     assert olai.promote(f"{model}@challenger").promoted
+
+
+def test_if_the_best_variant_breaks_a_limit_the_next_has_its_turn(project, model):
+    for number, copies in ((2, 0.2), (3, 0)):
+        runs.log_metrics(resolve(f"{model}/{number}").run_id, {"samples_copies": copies})
+    decision = after_a_run(project, 2, 3, settings=["gate.limits.samples_copies.max=0"])
+    assert (decision.champion, resolve(f"{model}/2").tags["gate"]) == (3, "refused")
+
+
+def test_the_anchor_is_the_last_version_that_a_person_chose_or_else_the_first(project, model):
+    def anchor():
+        return champions.read_history(model).anchor(project.versions()).number
+
+    assert (after_a_run(project, 2).promoted, anchor()) == (True, 1)
+    assert (olai.promote(f"{model}/3", force=True).promoted, anchor()) == (True, 3)
+    assert (olai.rollback(model).champion, anchor()) == (2, 2)
 
 
 def test_without_its_recipe_a_version_is_refused(model, home):

@@ -1,36 +1,144 @@
+"""A schedule's nights, one call of its flow each."""
+
+import random
+
 import pytest
 
 import olai
 from olai.flows.retraining import retrain
 from olai.registry.connection import connect
+from olai.registry.versions import get_model, resolve
 from olai.schemas.errors import BadSource
+from tests.stack_fixtures import call_olai
+
+HEX = [random.Random(seed).randbytes(8).hex() for seed in range(600)]
 
 
-def test_retraining_follows_the_data_and_guards_the_champion(project, webhook):
-    def tick():
-        return retrain(project.name, str(project.recipe))
+@pytest.fixture
+def night(project):
+    return lambda *settings, **options: retrain(project.name, str(project.recipe), None, list(settings), **options)
 
-    first = tick()
+
+def events(webhook):
+    return [message["event"] for message in webhook.messages]
+
+
+def test_retraining_follows_the_data_and_a_sampling_edit_goes_live_untrained(project, night, webhook, monkeypatch):
+    first = night()
     assert [variant.parent for variant in first.variants] == [None, None]
-    assert tick().skipped
+    assert night().state == "Skipped"
 
     project.add_text()
-    second = tick()
-    assert second.variants[0].parent == f"{project.name}/1"
-    assert 100 < second.drift["new_documents"] < 200
-    assert (second.decision.version, len(project.versions())) in [(3, 4), (4, 4)]
-    assert tick().skipped
-    assert olai.run(project.recipe).skipped
+    second = night()
+    assert (second.variants[0].parent, second.champion, second.state) == (f"{project.name}/1", 4, "Completed")
+    assert (second.drift["new_documents"], second.variants[0].metrics["steps"] < 60) == (200, True)
+    assert olai.run(project.recipe, settings={"gate.confidence": 0.999}).state == "Skipped"
 
-    stricter = olai.run(project.recipe, settings={"gate.confidence": 0.999})
-    assert (stricter.skipped, len(project.versions())) == (True, 4)
+    monkeypatch.delattr("olai.training.trainer.train")
+    for settings, champion, temperature in ((["sampling.temperature=0.3"], 6, 0.3), ([], 4, 0.8)):
+        assert night(*settings).champion == champion
+        assert olai.load(project.name).bundle.manifest.recipe.sampling.temperature == temperature
 
-    with connect() as client:  # as `olai gc` does to those that lost
-        client.delete_model_version(project.name, str(7 - second.decision.version))
-    assert (tick().skipped, tick().decision) == (True, None)
+    with connect() as client:  # as `olai gc` may
+        client.delete_model_version(project.name, "3")
+    assert (night().state, events(webhook)) == ("Skipped", ["promoted"] * 4)
 
-    project.source.write_text("".join(project.source.read_text().splitlines(keepends=True)[:400]))
-    with pytest.raises(BadSource, match="has shrunk"):
-        tick()
-    assert (olai.load(project.name).version, len(project.versions())) == (second.champion, 3)
-    assert (webhook.messages[-1]["event"], "has shrunk" in webhook.messages[-1]["reason"]) == ("failed", True)
+
+def test_bad_text_is_held_and_announced_once_and_cleaning_the_source_lifts_the_hold(project, night, webhook, prefect):
+    night()
+    clean = project.lines()
+    project.write([*clean, *HEX])
+    held = night()
+    assert (held.champion, held.decision.verdict, held.state) == (2, "held", "Held")
+    assert get_model(project.name).aliases == {"champion": 2, "challenger": held.decision.version}
+    assert any(line in held.decision.reason for line in HEX)
+    for listing in (
+        call_olai("models"),
+        call_olai("models", project.name),
+        project.flow_runs(prefect)[-1].state.message,
+    ):
+        assert f"olai promote {project.name}/{held.decision.version}" in listing
+
+    project.add_text(20)
+    assert (night().state, night().state, events(webhook)) == ("Held", "Held", ["promoted", "held"])
+
+    project.write(clean)
+    assert (night().state, get_model(project.name).aliases) == ("Skipped", {"champion": 2})
+    assert "alert" not in call_olai("models", project.name, "--json")
+
+
+def test_a_person_accepts_a_held_version_and_may_roll_back_from_it(project, night, webhook):
+    olai.run(project.recipe)
+    clean = project.lines()
+    project.write([*clean, *HEX])
+    held = olai.run(project.recipe).decision
+    assert (held.challenger, olai.promote(f"{project.name}@challenger").champion) == (True, held.version)
+    assert (get_model(project.name).alert, night().state) == (None, "Skipped")
+
+    olai.rollback(project.name)
+    assert (night().state, night().champion) == ("Behind", 2)
+    project.write(clean)
+    project.add_text(50)
+    assert night().decision.promoted
+    assert events(webhook) == ["promoted", "held", "promoted", "rolled_back", "behind", "promoted"]
+
+
+def test_deleted_text_leaves_service(project, night):
+    night()
+    before = project.lines()
+    project.add_text(50)
+    night()
+    secret = next(
+        line for line in project.lines()[600:] if olai.load(project.name).bundle.fingerprints.has_document(line)
+    )
+    for lines, is_new in (([line for line in project.lines() if line != secret], True), (before, False)):
+        project.write(lines)
+        outcome = night()
+        assert (outcome.decision.promoted, outcome.skipped, outcome.variants[0].parent) == (True, not is_new, None)
+        assert not olai.load(project.name).bundle.fingerprints.has_document(secret)
+
+
+def test_a_champion_that_falls_behind_is_announced_once(project, night, webhook):
+    night()
+    never = "gate.limits.parameters.max=10"
+    for seed in (1, 2):
+        project.add_text(100, seed)
+        behind = night(never)
+    assert (behind.state, behind.champion, events(webhook)) == ("Behind", 2, ["promoted", "behind"])
+    assert "the 25% of the corpus that is new" in call_olai("models", "--json")["models"][0]["alert"]["reason"]
+    assert (night().state, events(webhook)[2:]) == ("Completed", ["promoted"])
+
+
+def test_a_diverging_rate_serves_nothing_not_even_a_mix(project, night, webhook):
+    diverging = ["training.learning_rate=10"]
+    assert (night(*diverging).champion, night().champion) == (None, 4)
+    project.add_text(10)
+    outcome = night(*diverging)
+    assert (outcome.champion, "diverged" in outcome.decision.reason) == (4, True)
+    assert (night().decision.promoted, events(webhook)) == (True, ["behind", "promoted", "behind", "promoted"])
+
+
+def test_a_failure_that_comes_back_every_night_is_announced_once(project, night, webhook):
+    night(variants=["mixed"])
+    lines = project.lines()
+    for _ in range(2):
+        project.write(["<html>502 Bad Gateway</html>"])
+        for _ in range(2):
+            with pytest.raises(BadSource, match="not plain text"):
+                night()
+        project.write(lines)
+        assert night(variants=["mixed"]).state == "Skipped"
+    assert events(webhook) == ["promoted", "failed", "failed"]
+
+
+def test_a_schedule_deletes_only_its_own_spare_versions(project, night, home):
+    olai.run(project.recipe)
+    for seed in range(1, 6):
+        project.add_text(10, seed)
+        assert night("gate.rollbacks=1").decision.promoted
+    # A person's 1 and 2, which is the anchor; the champion 12 and its network; one step back; and that step's parent.
+    assert [version.number for version in project.versions()] == [1, 2, 7, 9, 10, 11, 12]
+    assert {folder.name for folder in home.datasets.glob("[!.]*")} == {each.dataset for each in project.versions()}
+    assert len(list(home.artifacts.rglob("network.safetensors"))) == 7
+    assert [olai.rollback(project.name).champion for _ in range(2)] == [10, 2]
+    assert resolve(f"{project.name}/11").tags["parent"] == f"{project.name}/9"

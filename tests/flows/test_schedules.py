@@ -64,6 +64,15 @@ def test_a_sources_password_is_kept_in_a_secret_until_the_schedule_goes(project,
         Secret.load(source.partition("#secret=")[2])
 
 
+def test_a_schedule_of_another_source_is_replaced_only_by_name(project, prefect, deployment):
+    (other := project.folder / "other.txt").write_text(project.source.read_text())
+    with pytest.raises(OlaiError, match=r"has a schedule already, which reads .*lines\.txt.*--name"):
+        schedules.add(schedules.timing(DAILY), "recipe.toml", [str(other)])
+    assert schedules.add(schedules.timing("0 4 * * *"), "recipe.toml").cron == "0 4 * * *"
+    schedules.add(schedules.timing(DAILY), "recipe.toml", [str(other)], name=project.name)
+    assert prefect.read_deployment(deployment.id).parameters["sources"] == [str(other)]
+
+
 def test_missed_runs_collapse_into_one_whose_outcome_is_listed(project, prefect, deployment):
     def due(tags):
         state = Scheduled(scheduled_time=datetime.now(UTC) - timedelta(hours=1))

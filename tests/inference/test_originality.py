@@ -89,11 +89,13 @@ def test_fingerprints_know_copies_whatever_their_case_and_spacing():
     assert not any(map(fingerprints.is_copy, [unseen, second[:17], first[:90] + second[90:], ""]))
 
 
-def test_text_is_new_only_once_it_leaves_the_training_text():
-    (known,) = random_lines(1, words=30)
-    fingerprints = Fingerprints.of([known])
-    assert not any(fingerprints.is_new(known[:end]) for end in range(len(known) + 1))
-    assert fingerprints.is_new(known[:40] + "0")
+def test_a_few_letters_do_not_make_a_recital_new():
+    (known,) = random_lines(1, words=80)
+    fingerprints, recited = Fingerprints.of([known]), known[30:430]
+    for text in (recited + "x", "x" + recited, f"{recited[:100]}0{recited[101:300]}0{recited[301:]}"):
+        assert fingerprints.is_copy(text)
+        assert not any(fingerprints.is_new(text[:end]) for end in range(len(text) + 1))
+    assert fingerprints.is_new(recited[:40] + "0123456789" + "".join(map(str, range(10, 25))))
 
 
 def test_fingerprints_know_light_edits():

@@ -10,7 +10,7 @@ import olai
 from olai.corpus.ingest import ingest
 from olai.registry import artifacts, champions, runs, versions
 from olai.registry.connection import connect
-from olai.registry.gc import delete_garbage, find_garbage, stored_bytes
+from olai.registry.gc import delete_garbage, find_garbage, stored_bytes, tidy
 from olai.registry.pyfunc import store_model
 from olai.registry.versions import list_versions
 from olai.training.checkpoint import CHECKPOINT_FILE
@@ -59,6 +59,20 @@ def test_only_what_nothing_needs_is_deleted(home, make):
     assert not gone.exists()
     assert all(olai.load(str(each)).score("oak").bits_per_byte > 0 for each in kept)
     assert champions.roll_back(champion.name).version == target.number
+
+
+def test_a_schedule_keeps_aliases_warm_starts_and_what_people_made_and_gc_only_a_few_of_its_champions(home, make):
+    anchor, by_person, old, aliased, named, parent, *recent = (make(data, champion=True) for data in range(10))
+    for version in (anchor, old, aliased, named, parent, *recent):
+        versions.set_version_tags(version, {"scheduled": "true"})
+    lost_by_person = make(10)
+    versions.set_alias(aliased, "mine")
+    versions.set_version_tags(register(toy_bundle(home.path.parent / "other")), {"parent": str(parent)})
+    assert {str(old), str(named), str(lost_by_person)} == {
+        name for name in names(find_garbage(0)) if name.startswith(f"{old.name}/")
+    }
+    assert names(tidy(old.name, kept={str(named)})) == {str(old), old.dataset}
+    assert by_person.number in [version.number for version in list_versions(old.name)]
 
 
 def test_what_is_recent_stays(home, make):

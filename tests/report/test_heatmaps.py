@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from olai.corpus.ingest import ingest
+from olai.evaluation.held_out import HeldOut
 from olai.report.heatmaps import LETTER, SHOWN_LETTERS, Excerpts, document_starts, letter_bits, mark
 from tests.report.toy_reports import marked_up_lines
 from tests.toys import toy_bundle, toy_recipe
@@ -44,7 +45,7 @@ def test_only_the_start_of_a_split_is_read(tmp_path):
     documents = list(dataset.documents("test"))
     left = iter(documents)
     dataset.documents = lambda split: left
-    texts = document_starts(dataset, "test", 100, each=100)
+    texts = document_starts(HeldOut(dataset, []), "test", 100, each=100)
     assert 80 < sum(map(len, texts)) <= 100
     assert all(document.text.startswith(text) for document, text in zip(documents, texts, strict=False))
     assert len(list(left)) >= len(documents) - 5

@@ -6,6 +6,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from olai.corpus.ingest import ingest
+from olai.evaluation.held_out import HeldOut
 from olai.inference.bundle import NETWORK_FILE, Bundle
 from olai.report import units
 from olai.report.units import MIN_CORRELATION, find_units, unit_states
@@ -47,7 +48,8 @@ def test_a_planted_cell_is_found_and_chance_is_not_taken_for_one(tmp_path, monke
 
     def cells(bundle):
         return {
-            cell.feature: cell for cell in find_units(SimpleNamespace(bundle=bundle, work_per_character=1), dataset)
+            cell.feature: cell
+            for cell in find_units(SimpleNamespace(bundle=bundle, work_per_character=1), HeldOut(dataset, []))
         }
 
     assert cells(bundle)["Bracket depth"].correlation < MIN_CORRELATION

@@ -8,7 +8,7 @@ from olai.evaluation import scores
 from olai.evaluation.evaluate import evaluate
 from olai.report.variant import Point, ReportedVariant
 from olai.schemas.outcome import Outcome, VariantOutcome
-from tests.toys import WORDS, toy_bundle, toy_recipe
+from tests.toys import WORDS, held_out, toy_bundle, toy_recipe
 
 TAMIL_WORDS = ["பூனை", "கொய்யா", "தோட்டம்", "பௌர்ணமி", "வண்டி", "மேசை", "ரிக்ஷா", "ஸ்ரீதர்"]
 SHORT = {"length": 60, "temperatures": [0.2, 1.0]}
@@ -25,7 +25,7 @@ def toy_run(folder, lines=None, **recipe_options):
     """The arguments of `page`, with real scores and samples."""
     recipe = toy_recipe(folder, lines, sampling=SHORT, **recipe_options)
     dataset = ingest(recipe.corpus, folder)
-    counted = scores.baseline(recipe, dataset)
+    counted = scores.baseline(recipe, held_out(recipe, folder))
     variants = [
         _variant(toy_bundle(folder, recipe, name, seed=0), number, dataset, counted)
         for number, name in enumerate(recipe.variants, 1)

@@ -13,7 +13,7 @@ from olai.schemas.variant import Variant
 from olai.training.checkpoint import CHECKPOINT_FILE
 from olai.training.engine import Engine
 from olai.training.trainer import NETWORK_FOLDER, train
-from tests.toys import toy_lines, toy_recipe
+from tests.toys import MANY_WORDS, held_out, toy_bundle, toy_lines, toy_recipe
 
 
 def recipe_with(folder, lines=None, network=(), **training):
@@ -101,7 +101,7 @@ def test_the_best_checkpoint_is_kept_and_patience_stops_the_rest(tmp_path):
     }
     record = bundle.manifest.training
     assert record.best_step == min(losses, key=losses.get) == record.steps - 3 * 30
-    metrics = held_out_scores(bundle, ingest(recipe.corpus, tmp_path))
+    metrics = held_out_scores(bundle, held_out(recipe, tmp_path))
     assert metrics["validation_bits_per_byte"] == pytest.approx(min(losses.values()))
 
 
@@ -139,6 +139,28 @@ def test_a_warm_start_keeps_ids_grows_the_vocabulary_and_remembers_its_ancestors
     assert child.score("juniper nettle").bits < 0.5 * trained(recipe, tmp_path / "cold").score("juniper nettle").bits
     assert child.manifest.datasets[:-1] == parent.manifest.datasets
     assert all(child.fingerprints.has_document(line) for line in toy_lines() if parent.fingerprints.has_document(line))
+
+
+def test_a_parent_is_checkpoint_zero_and_a_training_that_only_ruins_it_has_diverged(unbroken, tmp_path):
+    parent = unbroken[0]
+    child = trained(recipe_with(tmp_path, learning_rate=10), tmp_path / "work", parent=parent)
+    assert same_weights(child, parent)
+    assert (child.manifest.training.best_step, child.manifest.training.diverged) == (0, True)
+    assert not parent.manifest.training.diverged
+
+
+def test_validation_leaves_out_what_the_parent_trained_on(tmp_path):
+    lines = toy_lines(words=MANY_WORDS)
+    parent = toy_bundle(tmp_path / "old", recipe_with(tmp_path / "old", [f"{line} oak" for line in lines]))
+    recipe, heard = recipe_with(tmp_path, lines, validations=1), []
+    child, dataset = trained(recipe, tmp_path / "work", heard.append, parent), ingest(recipe.corpus, tmp_path)
+    new = [
+        document.text
+        for document in dataset.documents("validation")
+        if not parent.fingerprints.resembles(document.text)
+    ]
+    assert len(new) < dataset.manifest.splits["validation"].documents / 2
+    assert heard[-1].validation["validation_bits_per_byte"] == pytest.approx(child.scorer.total(new).bits_per_byte)
 
 
 def test_a_warm_start_from_another_shape_names_the_difference(unbroken, tmp_path):

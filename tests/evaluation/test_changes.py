@@ -1,0 +1,89 @@
+import random
+import textwrap
+
+import pytest
+
+from olai.corpus.ingest import ingest
+from olai.evaluation.changes import difference, inspect
+from olai.evaluation.scores import held_out_scores
+from olai.schemas.recipe import Gate
+from tests.toys import MANY_WORDS, held_out, toy_bundle, toy_lines, toy_recipe
+
+LINES, MORE = toy_lines(1500, words=MANY_WORDS), toy_lines(750, seed=1, words=MANY_WORDS)
+HEX = [random.Random(seed).randbytes(8).hex() for seed in range(1500)]
+PAGE = ["<!DOCTYPE html>", "<html><body><h1>502 Bad Gateway</h1></body></html>"]
+
+
+class Source:
+    def __init__(self, folder, layout):
+        self.folder, self.layout = folder, layout
+        recipe = toy_recipe(folder, LINES, layout=layout)
+        self.champion, texts = toy_bundle(folder, recipe, "mixed"), held_out(recipe, folder)
+        self.before, self.usual_bits = texts.dataset, held_out_scores(self.champion, texts)["test_bits_per_byte"]
+
+    def dataset(self, lines):
+        return ingest(toy_recipe(self.folder, lines, layout=self.layout).corpus, self.folder)
+
+    def inspect(self, lines, **policy):
+        return inspect(Gate(**policy), self.champion, self.usual_bits, self.before, self.dataset(lines))
+
+
+@pytest.fixture(scope="module", params=["items", "running"])
+def source(request, tmp_path_factory):
+    return Source(tmp_path_factory.mktemp("changes"), request.param)
+
+
+@pytest.mark.parametrize("added", [1, 15, 750])
+def test_more_of_the_same_is_not_suspect(source, added):
+    found = source.inspect([*LINES, *MORE[:added]])
+    assert (found.suspicions, found.difference.gone_share, found.difference.removes_trained_text) == ({}, 0, False)
+    assert found.drift["new_share"] == pytest.approx(added / (1500 + added), abs=0.01)
+    if added > 1:
+        assert found.drift["new_text_bits_per_byte"] == pytest.approx(source.usual_bits, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("lines", "kind", "shown"),
+    [
+        ([*LINES, *HEX], "strange", "bits per byte for it"),
+        ([*LINES, *MORE, *HEX[:150]], "strange", "in toy.txt"),
+        ([*LINES, *MORE, *PAGE], "an HTML page", "'<!DOCTYPE html>"),
+        ([*LINES[:1400], *(f"{line} café".encode().decode("cp1252") for line in LINES[1400:])], "mojibake", "Ã©"),
+        (LINES[:1020], "gone", "32% of the champion's corpus is gone, from toy.txt"),
+        (toy_lines(1500, seed=2, words=MANY_WORDS), "gone", "100%"),
+    ],
+    ids=["hex", "a little hex", "html", "mojibake", "cut short", "another file"],
+)
+def test_damage_is_named_with_its_place(source, lines, kind, shown):
+    assert shown in source.inspect(lines).suspicions[kind]
+
+
+def test_one_line_repeated_is_suspect_though_duplicates_are_dropped(source):
+    kind = {"items": "duplicates", "running": "one line over and over"}[source.layout]
+    assert kind in source.inspect([*LINES, *[LINES[0]] * 1500]).suspicions
+
+
+def test_the_recipe_sets_how_much_may_go_and_how_strange_it_may_be(source):
+    assert not source.inspect(LINES[:1020], max_gone=0.5).suspicions
+    assert not source.inspect([*LINES, *HEX], max_strangeness=100).suspicions
+
+
+def test_what_the_champions_own_corpus_is_full_of_is_no_damage(source):
+    pages = [f"{line} <html>" for line in LINES]
+    found = inspect(Gate(), source.champion, None, source.dataset(pages[:1000]), source.dataset(pages))
+    assert not found.suspicions
+
+
+def test_one_deleted_line_counts_as_removed_only_if_it_was_trained_on(source):
+    for split, removes in (("train", True), ("test", False)):
+        line = max(next(source.before.documents(split)).text.splitlines()[:3], key=len)
+        after = source.dataset([*(each for each in LINES if each != line), *MORE])
+        assert difference(source.before, after).removes_trained_text == removes
+
+
+def test_rewrapping_and_inserting_remove_nothing(tmp_path):
+    source = Source(tmp_path, "running")
+    for lines in (textwrap.wrap(" ".join(LINES), 70), [*LINES[:700], *MORE[:5], *LINES[700:]]):
+        found = difference(source.before, source.dataset(lines))
+        assert (found.gone_share < 0.005, found.new_share < 0.01) == (True, True)
+    assert not found.removes_trained_text
