@@ -1,5 +1,6 @@
 """Telling people, once, that a version is held, that the champion is falling behind, or that a schedule fails."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -39,9 +40,10 @@ def check_champion(plan: Plan, variants: Sequence[VariantOutcome]) -> Alert | No
 
 def report_failure(name: str, reason: str) -> None:
     """For a schedule's failures, which come back every night until their cause is mended."""
+    cause = re.sub(r"\d+", "", reason)[:500]  # a line or a step may differ from night to night
     with suppress(ServiceDown, OlaiError, OSError):  # then nothing remembers it
         if model := versions.find_model(name):
-            alert = Alert(event="failed", version=None, champion=model.champion, reason=reason, causes=(reason[:500],))
+            alert = Alert(event="failed", version=None, champion=model.champion, reason=reason, causes=(cause,))
             _raise(model, alert)
             return
     announce("failed", name, reason)
@@ -73,8 +75,10 @@ def _behind(plan: Plan, model: RegisteredModel, candidates: Sequence[Version]) -
         return None
     if candidate and lost:
         why = f"{candidate} was not promoted. {candidate.tags[REASON_TAG]}"
+    elif candidates:
+        why = f"A person chose it over {candidates[0]}. Mend the source, or run `olai promote {candidates[0]}`."
     else:
-        why = "`olai run --rerun` makes new versions of the source as it is."
+        why = "The versions of that data were deleted. `olai run` makes them again."
     version = candidate.number if candidate else None
     return Alert(event="behind", version=version, champion=model.champion, reason=f"{lag} {why}", causes=causes)
 

@@ -71,16 +71,15 @@ def _needs_verdict(candidate: Version, recipe: Recipe) -> bool:
     history, case = champions.synced_history(recipe.name), last_case(candidate)
     if history.champion == candidate.number:
         return False
-    if not history.was_champion(candidate.number):
-        if case is None or case.policy != _criteria(recipe.gate):
+    verdict, is_new = candidate.tags.get(VERDICT_TAG), not history.was_champion(candidate.number)
+    same_policy = case is not None and case.policy == _criteria(recipe.gate)
+    if case and same_policy and case.champion == history.champion:
+        waits = verdict == "held" or recipe.gate.promotion == "manual"
+        if verdict in ("refused", "undecided") or (waits and CHALLENGER in candidate.aliases):
+            return False
+        if is_new:  # its promotion was interrupted, or its data has come back
             return True
-        if case.champion == history.champion:
-            verdict, waits = candidate.tags[VERDICT_TAG], CHALLENGER in candidate.aliases
-            is_automatic = verdict == "passed" and recipe.gate.promotion == "automatic"  # so it was interrupted
-            return is_automatic or (verdict in ("passed", "held") and not waits)
-    elif case and case.champion == history.champion and case.policy == _criteria(recipe.gate):
-        return candidate.tags[VERDICT_TAG] == "held" and CHALLENGER not in candidate.aliases
-    return _source_or_sampling_went_back(candidate, history, recipe)
+    return (is_new and not same_policy) or _source_or_sampling_went_back(candidate, history, recipe)
 
 
 def _source_or_sampling_went_back(candidate: Version, history: History, recipe: Recipe) -> bool:

@@ -32,7 +32,7 @@ def add(
     name: Name = None,
     as_json: Json = False,
 ) -> None:
-    """Schedule a recipe, in place of any schedule that its model has."""
+    """Schedule a recipe, in place of its model's schedule. One that reads another source needs --name."""
     from olai.corpus.ingest import ingest
     from olai.environment import shared_prefect_url
     from olai.home import Home

@@ -150,10 +150,9 @@ def _other_source(recipe: Recipe) -> str | None:
     """The first source of the model's schedule, if that is not this recipe's. One that no longer loads has none."""
     with get_client(sync_client=True) as client, suppress(OlaiError):
         given = _find(client, recipe.name).parameters
-        sources, settings = given.get("sources") or (), given.get("settings") or ()
-        old = load_recipe(given.get("recipe") or "text", sources, () if sources else settings, recipe.name)
-        if replaces_source(old.corpus.sources, recipe.corpus.sources):
-            return public(old.corpus.sources[0])
+        old = given.get("sources") or load_recipe(given.get("recipe"), name=recipe.name).corpus.sources
+        if replaces_source(old, recipe.corpus.sources):
+            return public(old[0])
     return None
 
 

@@ -40,4 +40,5 @@ def _sizes(variant: Variant, parent: Bundle, dataset: Dataset) -> list[int | Non
     characters = dataset.manifest.splits["train"].characters
     tokens = tokens_per_character * min(characters, variant.training.characters or characters)
     estimates = (int(tokens * (1 + error)) for error in (-_TOKENS_ERROR, 0, _TOKENS_ERROR))
-    return [choose_size(variant, each, len(parent.tokenizer)).network.units for each in estimates]
+    symbols = min(len(parent.tokenizer), variant.tokenizer.size)  # warm starts have grown the parent's past that
+    return [choose_size(variant, each, symbols).network.units for each in estimates]

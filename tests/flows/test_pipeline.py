@@ -143,6 +143,7 @@ def test_a_refused_download_keeps_its_token_out_of_prefect_and_the_verbose_log(p
     assert "hunter2" not in shown + flow_run.model_dump_json() + str(logs) + str(webhook.messages)
 
 
+@pytest.mark.slow
 def test_files_of_one_name_do_not_feed_one_model_by_accident(project):
     toy = {"training.steps": 5, "network.units": 16, "corpus.layout": "items", "sampling.length": 20}
     (own := project.folder / f"{project.name}.txt").write_text(project.source.read_text())

@@ -67,6 +67,7 @@ def test_bad_text_is_held_and_announced_once_and_cleaning_the_source_lifts_the_h
     assert "alert" not in call_olai("models", project.name, "--json")
 
 
+@pytest.mark.slow
 def test_a_person_accepts_a_held_version_and_may_roll_back_from_it(project, night, webhook):
     olai.run(project.recipe)
     clean = project.lines()
@@ -83,6 +84,7 @@ def test_a_person_accepts_a_held_version_and_may_roll_back_from_it(project, nigh
     assert events(webhook) == ["promoted", "held", "promoted", "rolled_back", "behind", "promoted"]
 
 
+@pytest.mark.slow
 def test_deleted_text_leaves_service(project, night):
     night()
     before = project.lines()
@@ -91,13 +93,17 @@ def test_deleted_text_leaves_service(project, night):
     secret = next(
         line for line in project.lines()[600:] if olai.load(project.name).bundle.fingerprints.has_document(line)
     )
-    for lines, is_new in (([line for line in project.lines() if line != secret], True), (before, False)):
+    without = [line for line in project.lines() if line != secret]
+    for lines, is_new in ((without, True), (before, False)):
         project.write(lines)
         outcome = night()
         assert (outcome.decision.promoted, outcome.skipped, outcome.variants[0].parent) == (True, not is_new, None)
         assert not olai.load(project.name).bundle.fingerprints.has_document(secret)
+    project.write(without)
+    assert night().champion == 6
 
 
+@pytest.mark.slow
 def test_a_champion_that_falls_behind_is_announced_once(project, night, webhook):
     night()
     never = "gate.limits.parameters.max=10"
@@ -109,6 +115,7 @@ def test_a_champion_that_falls_behind_is_announced_once(project, night, webhook)
     assert (night().state, events(webhook)[2:]) == ("Completed", ["promoted"])
 
 
+@pytest.mark.slow
 def test_a_diverging_rate_serves_nothing_not_even_a_mix(project, night, webhook):
     diverging = ["training.learning_rate=10"]
     assert (night(*diverging).champion, night().champion) == (None, 4)
@@ -118,6 +125,7 @@ def test_a_diverging_rate_serves_nothing_not_even_a_mix(project, night, webhook)
     assert (night().decision.promoted, events(webhook)) == (True, ["behind", "promoted", "behind", "promoted"])
 
 
+@pytest.mark.slow
 def test_a_failure_that_comes_back_every_night_is_announced_once(project, night, webhook):
     night(variants=["mixed"])
     lines = project.lines()
@@ -131,6 +139,7 @@ def test_a_failure_that_comes_back_every_night_is_announced_once(project, night,
     assert events(webhook) == ["promoted", "failed", "failed"]
 
 
+@pytest.mark.slow
 def test_a_schedule_deletes_only_its_own_spare_versions(project, night, home):
     olai.run(project.recipe)
     for seed in range(1, 6):
