@@ -2,18 +2,14 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import TypeVar
 
 from mlflow.entities import model_registry as entities
 from mlflow.exceptions import MlflowException
 
 from olai.registry.connection import connect, every_page, is_missing
 from olai.schemas.errors import UnknownVersion
-from olai.schemas.frozen import Frozen
 from olai.schemas.recipe import Gate
 from olai.schemas.versions import CHAMPION, Address, Alert, RegisteredModel, Version
-
-Stored = TypeVar("Stored", bound=Frozen)
 
 PAGE_SIZE = 1000
 OLAI_TAG = "olai"  # the tag that tells olai's models from others on a shared server
@@ -108,7 +104,7 @@ def as_version(version: entities.ModelVersion, aliases: Mapping[str, int]) -> Ve
 
 def _model(model: entities.RegisteredModel) -> RegisteredModel:
     """An alert about an earlier champion no longer holds."""
-    alert = _parsed(Alert, model.tags.get(ALERT_TAG))
+    alert = Alert.from_tag(model.tags.get(ALERT_TAG))
     champion = model.aliases.get(CHAMPION)
     return RegisteredModel(
         name=model.name,
@@ -119,14 +115,6 @@ def _model(model: entities.RegisteredModel) -> RegisteredModel:
     )
 
 
-def _parsed(kind: type[Stored], tag: str | None) -> Stored | None:
-    """None too if a person has edited it, or a newer olai wrote it."""
-    try:
-        return kind.model_validate_json(tag or "")
-    except ValueError:
-        return None
-
-
 def _time(milliseconds: int) -> datetime:
     return datetime.fromtimestamp(milliseconds // 1000, UTC)
 
@@ -134,7 +122,7 @@ def _time(milliseconds: int) -> datetime:
 def read_policy(name: str) -> Gate | None:
     """The `[gate]` of the model's latest run."""
     with connect() as client:
-        return _parsed(Gate, client.get_registered_model(name).tags.get(POLICY_TAG))
+        return Gate.from_tag(client.get_registered_model(name).tags.get(POLICY_TAG))
 
 
 def set_policy(name: str, policy: Gate) -> None:

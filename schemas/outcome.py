@@ -89,8 +89,10 @@ class Outcome(Frozen):
     @property
     def state(self) -> str:
         """The name of the flow run's state."""
-        if self.failures or self.alert:
-            return self.alert.event.capitalize() if self.alert and not self.failures else "Partial"
+        if self.failures:
+            return "Partial"
+        if self.alert:
+            return self.alert.event.capitalize()
         return "Skipped" if self.skipped and not self.decision else "Completed"
 
     @property

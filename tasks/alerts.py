@@ -88,8 +88,8 @@ def _lag(plan: Plan, model: RegisteredModel, lost: bool, unfit: bool) -> str | N
     if not (champion := versions.find_version(model, model.champion)):
         return f"{model.name} has no champion." if plan.scheduled and lost else None
     if data := inspect_data(plan.recipe.gate, champion, plan.dataset.name):
-        if data.difference.removes_trained_text:
-            return f"{champion} has trained on text that the source no longer has."
+        if data.difference.removes_text:
+            return f"{champion} was made from text that the source no longer has."
         if data.difference.new_share >= BEHIND_SHARE or unfit:
             return f"{champion} has not trained on the {data.difference.new_share:.0%} of the corpus that is new."
     if plan.scheduled and lost and (its := read_recipe(champion)) and not its.makes_the_same(plan.recipe):

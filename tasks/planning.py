@@ -35,13 +35,9 @@ def plan(
     parents = {name: named_parent(recipe, name) for name in networks}
     planned = make_plan(recipe, dataset, chosen, versions, rerun, parents.get, scheduled)
     earlier = runs.find_outcomes(recipe.name, planned.key)
-    # If the champion is newer than that run, the source or the recipe has gone back to what it was, and that is work.
-    if (
-        scheduled
-        and not rerun
-        and versions
-        and any(status == "FINISHED" and not (champion and champion.created > ended) for status, ended in earlier)
-    ):
+    # If the champion is newer than such a run, the source or the recipe has gone back to what it was, and that is work.
+    is_done = any(status == "FINISHED" and not (champion and champion.created > ended) for status, ended in earlier)
+    if scheduled and is_done and versions and not rerun:
         planned = planned.model_copy(update={"jobs": tuple(job for job in planned.jobs if job.finished)})
     elif scheduled and champion:
         for job in planned.pending:

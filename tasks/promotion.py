@@ -16,7 +16,7 @@ from olai.schemas.errors import BadBundle
 from olai.schemas.frozen import Frozen
 from olai.schemas.outcome import Decision, VariantOutcome
 from olai.schemas.recipe import Gate, Recipe
-from olai.schemas.versions import ACCEPTED_TAG, CHALLENGER, VERDICT_TAG, Version
+from olai.schemas.versions import ACCEPTED_TAG, CHALLENGER, CHAMPION, VERDICT_TAG, Version
 from olai.tasks.artifacts import post_verdict
 from olai.tasks.data_check import inspect_data, open_contender
 from olai.tasks.step import best_effort, step
@@ -46,7 +46,8 @@ def promote_best(recipe: Recipe, variants: Sequence[VariantOutcome]) -> Decision
         if _needs_verdict(candidate, recipe):
             decisions.append(_consider(candidate, recipe.gate, recipe.gate.promotion))
             candidate = resolve(str(candidate))
-        if not ((case := last_case(candidate)) and case.unfit) or candidate.tags[VERDICT_TAG] == "forced":
+        is_unfit = (case := last_case(candidate)) and case.unfit and candidate.tags[VERDICT_TAG] == "refused"
+        if not is_unfit or CHAMPION in candidate.aliases:
             return decisions[-1] if decisions else None
     return decisions[0] if decisions else None
 
@@ -64,7 +65,7 @@ def ranked(recipe: Recipe, variants: Sequence[VariantOutcome]) -> list[Version]:
 
 
 def last_case(version: Version) -> Case | None:
-    return Case.model_validate_json(version.tags[CASE_TAG]) if CASE_TAG in version.tags else None
+    return Case.from_tag(version.tags.get(CASE_TAG))
 
 
 def _needs_verdict(candidate: Version, recipe: Recipe) -> bool:

@@ -60,7 +60,8 @@ class Difference:
     """Of the earlier one's text."""
     gone_from: tuple[str, ...] = ()
     """The sources that lost text, the most first."""
-    removes_trained_text: bool = False
+    removes_text: bool = False
+    """From any split, since what is held out now may have been trained on before."""
 
 
 @dataclass(frozen=True)
@@ -74,19 +75,18 @@ class Inspection:
 def difference(before: Dataset | None, after: Dataset) -> Difference:
     """With nothing to compare with, all is new, and anything may have been removed."""
     if before is None:
-        return Difference(after.manifest.size.documents, new_share=1, removes_trained_text=True)
+        return Difference(after.manifest.size.documents, new_share=1, removes_text=True)
     added, removed = _ids(after) - _ids(before), _ids(before) - _ids(after)
     new, gone = _lacking(after, added, before, removed), _lacking(before, removed, after, added)
     sources: Counter[str] = Counter()
     for document, characters in gone.items():
         sources[document.source] += round(characters)
-    trained = {document.id for document in before.documents("train") if document.id in removed} if gone else set()
     return Difference(
         len(added),
         new_share=min(sum(new.values()) / after.manifest.size.characters, 1),
         gone_share=min(sum(gone.values()) / before.manifest.size.characters, 1),
         gone_from=tuple(source for source, _ in sources.most_common()),
-        removes_trained_text=any(document.id in trained for document in gone),
+        removes_text=bool(gone),
     )
 
 

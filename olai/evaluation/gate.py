@@ -72,17 +72,16 @@ def judge(
     `changed` says that the data or the recipe is not the champion's, and `accepted` that a person accepts held data.
     """
     kinds, suspicion = tuple(data.suspicions if data else ()), " ".join(data.suspicions.values() if data else ())
-    mend = "Mend the source."
     if fault := _fault(policy, candidate, champion):
-        finding, advice = (f"{fault.finding} {suspicion}", mend) if suspicion else fault
+        finding, advice = (f"{fault.finding} {suspicion}", "Mend the source.") if suspicion else fault
         return Verdict("refused", finding, advice, unfit=True, suspicions=kinds)
     if champion is None:
         return Verdict("passed", "There was no champion, and it keeps to the floor and the recipe's limits.")
     if suspicion and accepted:
         return Verdict("passed", f"A person accepted its data. {suspicion}")
     if suspicion:
-        accept = f"To accept it as it is, run `olai promote {candidate.name}`."
-        return Verdict("held", suspicion, f"{mend} {accept}", suspicions=kinds)
+        advice = f"Mend the source. To accept it as it is, run `olai promote {candidate.name}`."
+        return Verdict("held", suspicion, advice, suspicions=kinds)
     verdict = _against_champion(policy, candidate, champion, changed)
     if verdict.kind == "passed" and anchor:
         return _against_anchor(policy, candidate, champion, anchor, verdict)
@@ -95,7 +94,7 @@ def _fault(policy: Gate, candidate: Contender, champion: Contender | None) -> Fa
     if fault_of_limit := broken_limit(policy, candidate.metrics):
         return fault_of_limit
     if candidate.bundle.manifest.training.diverged:
-        return Fault("Its training diverged: no checkpoint came near its start.", "Lower training.learning_rate.")
+        return Fault("Its training diverged: it ended far worse than it began.", "Lower training.learning_rate.")
     return _lost_ability(candidate, champion) if champion else None
 
 
@@ -137,9 +136,7 @@ def _lost_ability(candidate: Contender, champion: Contender) -> Fault | None:
 def _against_champion(policy: Gate, candidate: Contender, champion: Contender, changed: bool) -> Verdict:
     force = force_advice(candidate)
     if not (found := _compare_on(candidate.dataset, candidate, champion)):
-        problem = (
-            "There is no fair text to compare on: one of the two, or an ancestor, trained on all the held-out text."
-        )
+        problem = "There is no fair text to compare on: one of the two, or an ancestor, trained on all of it."
         return Verdict("undecided", problem, f"Add text. {force}")
     measure, sure = _measure(candidate, champion), f"{100 * policy.confidence:g}% confidence"
     figures = {f"candidate_{measure}": found.own, f"champion_{measure}": found.rival, "gain": found.rival - found.own}
@@ -193,7 +190,7 @@ def _tolerance(policy: Gate, candidate: Contender, rival: Contender) -> float:
     descends = rival.bundle.manifest.datasets[-1] in candidate.bundle.manifest.datasets
     if descends or not (rival.dataset and candidate.dataset):
         return policy.tolerance
-    return max(policy.tolerance, REMOVAL_TOLERANCE * difference(rival.dataset, candidate.dataset).removes_trained_text)
+    return max(policy.tolerance, REMOVAL_TOLERANCE * difference(rival.dataset, candidate.dataset).removes_text)
 
 
 def _measure(*contenders: Contender) -> str:

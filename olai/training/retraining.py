@@ -18,8 +18,8 @@ def reason_to_start_cold(
     variant: Variant, parent: Bundle, dataset: Dataset, changed: Difference, last: ColdStart
 ) -> str | None:
     """`changed` is from the parent's dataset to this one, and `last` is the variant's latest cold start."""
-    if changed.removes_trained_text:
-        return "text that it trained on has been removed"
+    if changed.removes_text:
+        return "text has been removed"
     if not HeldOut(dataset, [parent.fingerprints]).find_sample("validation", _SAMPLED_CHARACTERS):
         return "it has trained on all the held-out text"
     if last.units not in (sizes := _sizes(variant, parent, dataset)):

@@ -36,7 +36,7 @@ def source(request, tmp_path_factory):
 @pytest.mark.parametrize("added", [1, 15, 750])
 def test_more_of_the_same_is_not_suspect(source, added):
     found = source.inspect([*LINES, *MORE[:added]])
-    assert (found.suspicions, found.difference.gone_share, found.difference.removes_trained_text) == ({}, 0, False)
+    assert (found.suspicions, found.difference.gone_share, found.difference.removes_text) == ({}, 0, False)
     assert found.drift["new_share"] == pytest.approx(added / (1500 + added), abs=0.01)
     if added > 1:
         assert found.drift["new_text_bits_per_byte"] == pytest.approx(source.usual_bits, rel=0.15)
@@ -74,11 +74,8 @@ def test_what_the_champions_own_corpus_is_full_of_is_no_damage(source):
     assert not found.suspicions
 
 
-def test_one_deleted_line_counts_as_removed_only_if_it_was_trained_on(source):
-    for split, removes in (("train", True), ("test", False)):
-        line = max(next(source.before.documents(split)).text.splitlines()[:3], key=len)
-        after = source.dataset([*(each for each in LINES if each != line), *MORE])
-        assert difference(source.before, after).removes_trained_text == removes
+def test_one_deleted_line_is_noticed_among_much_new_text(source):
+    assert difference(source.before, source.dataset([*LINES[:700], *LINES[701:], *MORE])).removes_text
 
 
 def test_rewrapping_and_inserting_remove_nothing(tmp_path):
@@ -86,4 +83,4 @@ def test_rewrapping_and_inserting_remove_nothing(tmp_path):
     for lines in (textwrap.wrap(" ".join(LINES), 70), [*LINES[:700], *MORE[:5], *LINES[700:]]):
         found = difference(source.before, source.dataset(lines))
         assert (found.gone_share < 0.005, found.new_share < 0.01) == (True, True)
-    assert not found.removes_trained_text
+    assert not found.removes_text

@@ -70,7 +70,7 @@ def test_an_evaluation_sets_samples_beside_real_text(tmp_path, layout):
     )
     found = evaluate(fluent, dataset)
     assert evaluate(noise, dataset).metrics["raw_real_words"] < 0.2 < 0.7 < found.metrics["raw_real_words"]
-    assert found.metrics["real_real_words"] > 0.8
+    assert found.metrics["real_real_words"] > 0.8 and found.metrics["samples_copies"] == 0
     assert [(row.prompt, row.temperature) for row in found.samples] == [("", 0.5), ("", 1), ("oak", 0.5), ("oak", 1)]
     assert all(row.text.startswith(row.prompt) for row in found.samples)
     assert evaluate(fluent, dataset) == found

@@ -104,6 +104,17 @@ def test_deleted_text_leaves_service(project, night):
 
 
 @pytest.mark.slow
+def test_a_network_grows_with_its_corpus(project, night):
+    project.write(project.lines()[:100])
+    units = []
+    for added in (0, 10, 1200):
+        project.add_text(added, seed=added)
+        outcome = night("network.units=", "training.passes=12", "training.batch_size=32")
+        units.append((olai.load(project.name).bundle.manifest.settings.network.units, bool(outcome.variants[0].parent)))
+    assert units == [(32, False), (32, True), (96, False)]
+
+
+@pytest.mark.slow
 def test_a_champion_that_falls_behind_is_announced_once(project, night, webhook):
     night()
     never = "gate.limits.parameters.max=10"
