@@ -5,6 +5,7 @@ Each night is a call of the schedule's flow, with real Prefect and MLflow and a 
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -59,11 +60,16 @@ def webhook() -> Iterator[list[str]]:
         server.shutdown()
 
 
+def megabytes(folder: Path) -> float:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) / 1e6
+
+
 class Month:
     def __init__(self, source: Growing, folder: Path, events: list[str]) -> None:
         self.source, self.folder, self.events = source, folder, events
         self.seconds = self.cold_seconds = 0.0
         self.bad_nights: list[list[object]] = []
+        self.differences: list[float] = []
 
     def nights(self) -> Iterator[list[object]]:
         for number, count in enumerate(self.source.counts()):
@@ -73,14 +79,16 @@ class Month:
             verdict = outcome.decision.verdict if outcome.decision else ""
             if bad:
                 self.bad_nights.append([*bad, f"{outcome.state} {verdict}"])
-            tuned, start = outcome.variants[0], ""
+            tuned, start, difference = outcome.variants[0], "", ""
             if not outcome.skipped:
                 start = f"{'warm' if tuned.parent else 'cold'}, {tuned.train_seconds:.1f} s"
                 self.seconds += tuned.train_seconds
-                self.cold_seconds += self.fresh(parts, "tuned").manifest.training.seconds
-            home = sum(file.stat().st_size for file in (self.folder / "home").rglob("*") if file.is_file())
-            sizes = f"{sum(map(len, parts)) / 1e3:.0f}", f"{home / 1e6:.0f}"
-            yield [number, *sizes, start, outcome.state, verdict, " ".join(self.events[told:])]
+                self.cold_seconds += (fresh := self.fresh(parts)).manifest.training.seconds
+                self.differences.append(self.champion_over(fresh))
+                difference = f"{self.differences[-1]:+.1%}"
+            home, prefect = (megabytes(self.folder / each) for each in ("home", "home/prefect"))
+            sizes = f"{sum(map(len, parts)) / 1e3:.0f}", f"{home:.0f}", f"{prefect:.0f}"
+            yield [number, *sizes, start, difference, outcome.state, verdict, " ".join(self.events[told:])]
 
     def bad_night(self, fault: str, parts: Sequence[str]) -> list[object]:
         """It lasts for two runs, of which only the first may be announced."""
@@ -99,21 +107,24 @@ class Month:
         path = self.source.write(parts, self.folder / "source")
         return retrain(NAME, self.source.recipe, [str(path)], [*SETTINGS, *settings], VARIANTS)
 
-    def fresh(self, parts: Sequence[str], variant: str) -> Bundle:
+    def fresh(self, parts: Sequence[str]) -> Bundle:
         path = self.source.write(parts, self.folder / "source")
         recipe = olai.load_recipe(self.source.recipe, [path], SETTINGS)
-        return build(recipe, variant, ingest(recipe.corpus, self.folder), self.folder / f"fresh-{len(parts)}")
+        return build(recipe, "mixed", ingest(recipe.corpus, self.folder), self.folder / f"fresh-{len(parts)}")
 
-    def result(self) -> list[str]:
-        parts, later = self.source.parts[: self.source.counts()[-1]], self.source.later()
-        champion, fresh = olai.load(NAME).bundle, self.fresh(parts, "mixed")
+    def champion_over(self, fresh: Bundle) -> float:
+        """The share by which it needs more bits, on text from after the last night."""
+        champion, later = olai.load(NAME).bundle, self.source.later()
         if running := champion.manifest.running:
             later = list(passages((f"{part}\n" for part in later), 3000))
         documents = (Document("", text, None, "") for text in later)
         texts = [each.text for each in not_trained_on(documents, [champion.fingerprints, fresh.fingerprints], running)]
-        own, its = (bundle.scorer.total(texts).bits_per_byte for bundle in (champion, fresh))
+        return champion.scorer.total(texts).bits_per_byte / fresh.scorer.total(texts).bits_per_byte - 1
+
+    def result(self) -> list[str]:
+        differences = self.differences[-1], statistics.fmean(self.differences), max(self.differences)
         times = f"{self.seconds:.0f}", f"{self.cold_seconds:.0f}", f"{self.seconds / self.cold_seconds:.0%}"
-        return [f"{own:.4f}", f"{its:.4f}", f"{own / its - 1:+.1%}", *times]
+        return [*(f"{each:+.1%}" for each in differences), *times]
 
 
 def measure(kind: str) -> None:
@@ -122,11 +133,11 @@ def measure(kind: str) -> None:
         configure_command()
         with prefect_api():
             month = Month(SOURCES[kind](), folder, events)
-            print_table(
-                [f"{kind}: night", "corpus kB", "home MB", "training", "state", "verdict", "events"], month.nights()
-            )
+            sizes = ["corpus kB", "home MB", "of which Prefect's"]
+            results = ["training", "bits over fresh", "state", "verdict", "events"]
+            print_table([f"{kind}: night", *sizes, *results], month.nights())
             print_table(["bad night", "state", "served", "events", "the night after"], month.bad_nights)
-            header = ["bits per byte on later text", "fresh", "difference", "seconds", "cold each night", "share"]
+            header = ["bits over fresh: last night", "mean", "worst", "seconds", "cold each night", "share"]
             print_table(header, [month.result()])
 
 

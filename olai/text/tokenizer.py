@@ -95,9 +95,9 @@ def utf8(text: str) -> bytes:
 
 
 def learn_tokenizer(
-    texts: Iterable[str], kind: str, size: int = DEFAULT_SIZE, parent: Tokenizer | None = None
+    texts: Iterable[str], kind: str, size: int = DEFAULT_SIZE, parent: Tokenizer | None = None, merges: bool = True
 ) -> Tokenizer:
-    """A parent's tokens keep their ids, and new ones follow them, up to twice the size."""
+    """A parent's tokens keep their ids. New ones follow, up to twice the size; without `merges`, only graphemes."""
     if kind == "letters":
         return Tokenizer("letters", " " + string.ascii_lowercase)
     chunks: Counter[str] = Counter()
@@ -108,7 +108,7 @@ def learn_tokenizer(
     if parent is None:
         return Tokenizer(kind, [*_RESERVED, *pieces])
     known = set(parent.pieces)
-    new = [piece for piece in pieces if piece not in known]
+    new = [piece for piece in pieces if piece not in known and (merges or GRAPHEME.fullmatch(piece))]
     return Tokenizer(kind, [*parent.pieces, *new[: max(2 * size - len(parent), 0)]])
 
 

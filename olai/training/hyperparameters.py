@@ -34,7 +34,7 @@ class WarmStart(NamedTuple):
     """What a warm start takes over from its parent, besides the weights."""
 
     dropout: float = 0
-    """It rereads what the parent read, so it needs at least as much."""
+    """The least that it needs: the parent's, for the share of the text that it rereads."""
     known_share: float = 0
     """Of the training documents."""
 

@@ -23,6 +23,7 @@ from olai.training.weights import initial_weights
 
 _VOCABULARY_CHARACTERS = 8_000_000
 _COMPARED_CHARACTERS = 1_000_000
+_MOSTLY_KNOWN = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,10 @@ class TrainingInputs:
             variant = _continuing(variant, name, parent)
         sample = dataset.training_documents(variant.training.characters, _VOCABULARY_CHARACTERS)
         texts, settings = (document.text for document in sample), variant.tokenizer
-        tokenizer = learn_tokenizer(texts, settings.kind, settings.size, parent.tokenizer if parent else None)
+        start = _start_from(parent, variant, dataset) if parent else WarmStart()
+        # On text that the parent mostly knows, an untrained token would only replace tokens that it predicts well.
+        merges = start.known_share < _MOSTLY_KNOWN
+        tokenizer = learn_tokenizer(texts, settings.kind, settings.size, parent.tokenizer if parent else None, merges)
         labels = _labels(variant, dataset, parent)
         ids = {label: number for number, label in enumerate(labels, 1)}
         documents = (
@@ -58,7 +62,6 @@ class TrainingInputs:
             batches = Lanes(tokens, variant, ends)
         _refuse_oversized(variant, name, len(tokenizer), batches.tokens_per_step)
         weights = initial_weights(variant, tokens.counts, len(labels), parent.weights if parent else None)
-        start = _start_from(parent, variant, dataset) if parent else WarmStart()
         size = TrainingSize(
             len(tokens), len(tokenizer), sum(each.size for each in weights.values()), batches.steps_per_pass
         )
@@ -79,7 +82,7 @@ def _continuing(variant: Variant, name: str, parent: Bundle) -> Variant:
 def _start_from(parent: Bundle, variant: Variant, dataset: Dataset) -> WarmStart:
     sample = dataset.training_documents(variant.training.characters, _COMPARED_CHARACTERS)
     known_share = statistics.fmean(parent.fingerprints.has_document(document.text) for document in sample)
-    return WarmStart(parent.manifest.settings.network.dropout or 0, known_share)
+    return WarmStart((parent.manifest.settings.network.dropout or 0) * known_share, known_share)
 
 
 def _refuse_oversized(variant: Variant, name: str, symbols: int, tokens_per_step: int) -> None:

@@ -8,7 +8,7 @@ from olai.planning import ColdStart
 from olai.schemas.variant import Variant
 from olai.training.hyperparameters import choose_size
 
-MAX_GROWTH = 2  # since the last cold start. Warm starts reread the oldest text, and come to overfit it
+MAX_GROWTH = 1.5  # since the last cold start. Past it, warm starts on code fall over 1% behind a fresh network
 MIN_SHARE = 0.15  # of the budget, for a warm start. The share of the corpus that is new is added to it
 _TOKENS_ERROR = 0.1  # of an estimate by the parent's tokenizer
 _SAMPLED_CHARACTERS = 100_000

@@ -15,9 +15,9 @@ SIZED_TO_FIT, FIXED = Variant(), Variant(network={"units": 32})
     ("variant", "lines", "reason"),
     [
         (SIZED_TO_FIT, LINES[:130], None),
-        (SIZED_TO_FIT, LINES, "now call for 96 units"),
-        (FIXED, LINES[:190], None),
-        (FIXED, LINES[:210], "2.1 times what it was"),
+        (SIZED_TO_FIT, LINES, "now call for 192 units"),
+        (FIXED, LINES[:140], None),
+        (FIXED, LINES[:160], "1.6 times what it was"),
         (FIXED, LINES[5:130], "has been removed"),
     ],
 )

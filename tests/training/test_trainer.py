@@ -12,6 +12,7 @@ from olai.schemas.errors import BadRecipe, TrainingFailed
 from olai.schemas.variant import Variant
 from olai.training.checkpoint import CHECKPOINT_FILE
 from olai.training.engine import Engine
+from olai.training.inputs import TrainingInputs
 from olai.training.trainer import NETWORK_FOLDER, train
 from tests.toys import MANY_WORDS, held_out, toy_bundle, toy_lines, toy_recipe
 
@@ -139,6 +140,23 @@ def test_a_warm_start_keeps_ids_grows_the_vocabulary_and_remembers_its_ancestors
     assert child.score("juniper nettle").bits < 0.5 * trained(recipe, tmp_path / "cold").score("juniper nettle").bits
     assert child.manifest.datasets[:-1] == parent.manifest.datasets
     assert all(child.fingerprints.has_document(line) for line in toy_lines() if parent.fingerprints.has_document(line))
+
+
+def test_on_mostly_known_text_a_warm_start_adds_only_characters_and_its_dropout_falls_as_text_is_added(tmp_path):
+    lines, bpe = toy_lines(), {"tokenizer": {"kind": "bpe"}}
+    parent = toy_bundle(
+        tmp_path, toy_recipe(tmp_path, lines, variants={"tuned": bpe | {"network": {"units": 16, "dropout": 0.4}}})
+    )
+    grown = {}
+    for added in (len(lines) // 3, len(lines) * 3):
+        recipe = toy_recipe(
+            tmp_path, lines + toy_lines(added, 1, ["oak", "žito", "rožek", "oaks"]), variants={"tuned": bpe}
+        )
+        inputs = TrainingInputs.prepare(recipe, "tuned", ingest(recipe.corpus, tmp_path), tmp_path, parent)
+        grown[added] = inputs.tokenizer.pieces[len(parent.tokenizer) :]
+        assert inputs.start.dropout == pytest.approx(0.4 * len(lines) / (len(lines) + added), abs=0.05)
+    few, many = grown.values()
+    assert "ž" in few and {len(piece) for piece in few} == {1} and any("žito" in piece for piece in many)
 
 
 def test_a_parent_is_checkpoint_zero_and_a_training_that_only_ruins_it_has_diverged(unbroken, tmp_path):
