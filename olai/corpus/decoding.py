@@ -47,7 +47,7 @@ def decode(member: Member, encoding: str | None, log: ReadLog) -> Iterator[str]:
             raise UnusableFile("empty file", f"{member.name} is empty. Give --source a file that holds text.")
         if markup := _MARKUP.match(first):
             problem = f"{member.name} is not plain text: it begins with {markup[1]!r}."
-            raise UnusableFile("other kind of file", f"{problem} Save it as text, or use the address of the raw file.")
+            raise UnusableFile("not plain text", f"{problem} Save it as text, or use the address of the raw file.")
     except UnusableFile as unusable:
         return unusable.raise_or_skip(member, log)
     yield first

@@ -29,6 +29,7 @@ _MIN_EXTRA_BITS = 2.5  # a byte. Code is so predictable that twice its usual bit
 _STRANGE_SHARE_OF_NEW, _STRANGE_SHARE_OF_ALL = 0.25, 0.02  # either is too much
 _MAX_DUPLICATES_RISE = 0.25  # in the share of the source's records that are dropped as duplicates
 _RATE_RISE = 10  # times as often as in the champion's corpus, which may well be about web pages
+_UNREADABLE = ("binary file", "not plain text", "broken Java")  # of the reasons for which ingestion drops a file
 _DOCUMENTS_NAMED, _QUOTED_CHARACTERS = 3, 40
 
 _TRAILING_BYTE = f"[\x80-\xbf{bytes(range(0x80, 0xA0)).decode('cp1252', 'ignore')}]"
@@ -98,8 +99,11 @@ def inspect(
     sample, _ = _sample(after, added, _SCORED_CHARACTERS)
     new = list(not_trained_on(sample, [champion.fingerprints], after.manifest.running))
     drift = {"new_documents": changed.new_documents, "new_share": changed.new_share, "gone_share": changed.gone_share}
-    suspicions = {"gone": _too_much_gone(policy, changed), "duplicates": before and _duplicates(before, after)}
-    suspicions |= {damage.name: _damage(damage, added, before, after) for damage in DAMAGE}
+    suspicions = {"gone": _too_much_gone(policy, changed)}
+    if before:
+        suspicions["duplicates"] = _duplicates(before, after)
+        suspicions |= {reason: _unreadable(reason, before, after) for reason in _UNREADABLE}
+        suspicions |= {damage.name: _damage(damage, added, before, after) for damage in DAMAGE}
     if new and usual_bits:
         blocks = _score_blocks(champion, new)
         bits = sum(block.bits for block in blocks) / sum(block.size for block in blocks)
@@ -158,7 +162,15 @@ def _duplicates(before: Dataset, after: Dataset) -> str | None:
     return f"The source repeats itself: it has {now:,} duplicates where it had {then:,}, the first in {where}."
 
 
-def _damage(damage: Damage, added: frozenset[str], before: Dataset | None, after: Dataset) -> str | None:
+def _unreadable(reason: str, before: Dataset, after: Dataset) -> str | None:
+    """In a folder, a file that is damaged is passed over, and the rest looks sound."""
+    then, now = (each.manifest.dropped.get(reason, 0) for each in (before, after))
+    if now <= _RATE_RISE * then:
+        return None
+    return f"Files could not be read ({reason}): {now:,}, the first being {after.manifest.first_dropped[reason]}."
+
+
+def _damage(damage: Damage, added: frozenset[str], before: Dataset, after: Dataset) -> str | None:
     def count(documents: Iterable[Document]) -> int:
         return sum(1 for document in documents for _ in damage.pattern.finditer(document.text))
 
@@ -168,7 +180,7 @@ def _damage(damage: Damage, added: frozenset[str], before: Dataset | None, after
         if first := damage.pattern.search(document.text):
             places.append(_quoted(document, first.start()))
             matches += count([document])
-    if matches < damage.min_matches or before is None:
+    if matches < damage.min_matches:
         return None
     if matches / characters < _RATE_RISE * count(_documents(before)) / before.manifest.size.characters:
         return None

@@ -6,6 +6,7 @@ import pytest
 from olai.corpus.ingest import ingest
 from olai.evaluation.changes import difference, inspect
 from olai.evaluation.scores import held_out_scores
+from olai.schemas.corpus import Java
 from olai.schemas.recipe import Gate
 from tests.toys import MANY_WORDS, held_out, toy_bundle, toy_lines, toy_recipe
 
@@ -56,6 +57,33 @@ def test_more_of_the_same_is_not_suspect(source, added):
 )
 def test_damage_is_named_with_its_place(source, lines, kind, shown):
     assert shown in source.inspect(lines).suspicions[kind]
+
+
+@pytest.mark.parametrize(
+    ("damaged", "reason"),
+    [
+        (random.Random(0).randbytes(5000), "binary file"),
+        (PAGE[0].encode(), "not plain text"),
+        (b"class A {", "broken Java"),
+    ],
+    ids=["junk", "html", "cut short"],
+)
+def test_one_damaged_file_in_a_folder_is_suspect_until_it_is_the_champions_own(source, tmp_path, damaged, reason):
+    def dataset(files):
+        (folder := tmp_path / "src").mkdir(exist_ok=True)
+        for number in files:
+            (folder / f"A{number}.java").write_text(
+                f'class A{number} {{ String s = "{" ".join(LINES[number::40])}"; }}'
+            )
+        return ingest(Java(kind="java", sources=[str(folder)]), tmp_path)
+
+    clean = dataset(range(30))
+    (tmp_path / "src" / "A0.java").write_bytes(damaged)
+    after = dataset([30])
+    assert inspect(Gate(), source.champion, None, clean, after).suspicions == {
+        reason: f"Files could not be read ({reason}): 1, the first being A0.java."
+    }
+    assert not inspect(Gate(), source.champion, None, after, dataset([31])).suspicions
 
 
 def test_one_line_repeated_is_suspect_though_duplicates_are_dropped(source):

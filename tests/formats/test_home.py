@@ -55,7 +55,7 @@ def test_every_dataset_opens_whole(expected):
 def test_the_gate_holds_versions_to_the_limits_that_they_were_made_with(expected, prefect):
     assert "above the recipe's limit of 1900" in olai.promote("places/3").reason
     assert "far behind the n-gram" in olai.promote("places/2").reason
-    assert olai.promote("couplets@challenger").promoted
+    assert olai.promote("couplets@challenger", force=True).promoted  # a toy too, which the floor refuses
 
 
 def test_a_new_verdict_replaces_the_old_card_and_keeps_the_notes_below_it(expected, prefect):
