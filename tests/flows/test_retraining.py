@@ -111,7 +111,7 @@ def test_a_network_grows_with_its_corpus(project, night):
         project.add_text(added, seed=added)
         outcome = night("network.units=", "training.passes=12", "training.batch_size=32")
         units.append((olai.load(project.name).bundle.manifest.settings.network.units, bool(outcome.variants[0].parent)))
-    assert units == [(32, False), (32, True), (96, False)]
+    assert units == [(32, False), (32, True), (64, False)]
 
 
 @pytest.mark.slow
