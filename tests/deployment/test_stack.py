@@ -9,7 +9,7 @@ import pytest
 from olai.recipes.writing import recipe_toml
 from tests.deployment.composing import SECRETS, Stack
 from tests.stack_fixtures import eventually, run_olai, start_olai
-from tests.toys import WORDS, toy_lines, toy_recipe
+from tests.toys import toy_lines, toy_recipe
 
 pytestmark = pytest.mark.slow
 
@@ -89,7 +89,7 @@ def test_run_promote_roll_back_and_serve(stack, olai, first_run):
 def test_a_schedule_serves_a_new_champion_once_text_is_added(stack, olai, first_run):
     with scheduled(olai, "* * * * *"):
         with (stack.workspace / "toy.txt").open("a", encoding="utf-8") as source:
-            source.write("\n".join(toy_lines(200, seed=1, words=[word[::-1] for word in WORDS])) + "\n")
+            source.write("\n".join(toy_lines(200, seed=1)) + "\n")
         eventually(lambda: (served(stack) or 0) > 2, seconds=240, pause=1)
         eventually(lambda: flow_runs(stack, deployment_id={"is_null_": False}, state={"type": {"any_": ["COMPLETED"]}}))
 
