@@ -3,7 +3,7 @@ FROM python:3.11.14-slim-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/olai \
-    && /opt/olai/bin/pip install --no-cache-dir --constraint constraints.txt ".[dask,postgres]"
+    && /opt/olai/bin/pip install --no-cache-dir --constraint constraints.txt ".[dask,postgres,remote]"
 
 FROM python:3.11.14-slim-bookworm
 # A new named volume takes its owner from the folder that it is mounted on.

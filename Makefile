@@ -33,7 +33,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed-base: EXTRAS :=
-.venv/installed-dev: EXTRAS := [dev,dask,postgres]
+.venv/installed-dev: EXTRAS := [dev,dask,postgres,remote]
 .venv/installed-benchmarks: EXTRAS := [dev,benchmarks]
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv, which takes a few minutes the first time."

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from olai.recipes.loading import choose_variants, load_recipe
 from olai.schemas.errors import BadRecipe
@@ -15,12 +16,23 @@ def run(
     recipe: str | Path | Recipe | None = None,
     *,
     sources: str | Path | Sequence[str | Path] = (),
+    texts: Any = None,
     variants: str | Sequence[str] = (),
     settings: Mapping[str, object] | Sequence[str] = (),
     name: str | None = None,
     rerun: bool = False,
 ) -> Outcome:
-    """The whole pipeline. `settings` is `--set`: `{"training.seconds": 5}` or `["training.seconds=5"]`."""
+    """The whole pipeline. `settings` is `--set`: `{"training.seconds": 5}` or `["training.seconds=5"]`.
+
+    `texts` stands in for `sources`: strings, a pandas Series or DataFrame, or an Arrow table.
+    """
+    if texts is not None:
+        if sources or not name or isinstance(recipe, Recipe):
+            raise BadRecipe("texts needs a name for the model, and goes with neither sources nor a loaded recipe.")
+        from olai.corpus.in_memory import as_source
+
+        with as_source(texts) as source:
+            return run(recipe or "text", sources=source, variants=variants, settings=settings, name=name, rerun=rerun)
     if isinstance(recipe, Recipe) and (sources or settings or name):
         raise BadRecipe("A loaded recipe cannot be changed. Give sources, settings and name to olai.load_recipe.")
     loaded = recipe if isinstance(recipe, Recipe) else load_recipe(recipe, sources, settings, name)

@@ -9,20 +9,20 @@ import hashlib
 import json
 from typing import Any
 
-from olai.schemas.corpus import Corpus
+from olai.schemas.corpus import SOURCE_KEYS, Corpus
 from olai.schemas.frozen import Frozen
 from olai.schemas.kinds import Objective
 from olai.schemas.sampling import Sampling
 from olai.schemas.variant import Mix, Variant
 
-DATASET_VERSION = 3  # the readers, and splitting
+DATASET_VERSION = 4  # the readers, and splitting
 NETWORK_VERSION = 2  # tokenizers, training, and the choices that a recipe may leave open
 BUNDLE_VERSION = 2  # mixing, and what a form learns from the training text
 
 
 def dataset_key(corpus: Corpus, contents: object) -> str:
     """`contents` stands for the sources: hashes of their files, and not where they are."""
-    return digest(DATASET_VERSION, _changed(corpus, without={"sources": True}), contents, length=16)
+    return digest(DATASET_VERSION, _changed(corpus, without=dict.fromkeys(SOURCE_KEYS, True)), contents, length=16)
 
 
 def network_key(variant: Variant, objective: Objective, dataset: str, parent: str = "") -> str:

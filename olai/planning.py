@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from olai.keys import bundle_key, digest, network_key
+from olai.schemas.corpus import USUAL_PASSAGE_CHARACTERS
 from olai.schemas.frozen import Frozen
 from olai.schemas.outcome import DatasetReference
 from olai.schemas.recipe import Recipe
@@ -154,9 +155,14 @@ def can_continue(old: Recipe, new: Recipe, variant: str) -> bool:
 
     The corpus's settings count: under other ones, that network may have trained on what is now held out.
     """
-    compared: dict[str, Any] = {"corpus": True, "variants": {variant: {"tokenizer", "network", "mix"}}}
-    before, now = (recipe.model_dump(include=compared, exclude={"corpus": {"sources"}}) for recipe in (old, new))
-    return before == now
+
+    def settings(recipe: Recipe) -> dict[str, Any]:
+        compared: dict[str, Any] = {"corpus": True, "variants": {variant: {"tokenizer", "network", "mix"}}}
+        found = recipe.model_dump(mode="json", include=compared, exclude={"corpus": {"sources"}})
+        found["corpus"]["passage_characters"] = found["corpus"].get("passage_characters") or USUAL_PASSAGE_CHARACTERS
+        return found
+
+    return settings(old) == settings(new)
 
 
 @dataclass(frozen=True)

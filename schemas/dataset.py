@@ -36,11 +36,15 @@ class SourceRecord(Frozen):
     """Of the file; for several files, of their hashes in order."""
     files: int
     bytes: int
+    split: Split = "train"
+    """The split that the recipe names it for. A training source also fills any split that has no source."""
 
 
 class DatasetManifest(Frozen):
     format: Literal[1] = 1
     name: str
+    readers: int = 0
+    """The version of the code that read the sources. 0 is any before 4."""
     running: bool
     """Documents are cuts from longer texts, so their ends mean nothing."""
     separator: str | None
@@ -50,6 +54,11 @@ class DatasetManifest(Frozen):
     """How many files, records or notices were left out, by reason."""
     first_dropped: dict[str, str] = Field(default_factory=dict)
     """Where each reason was first met."""
+    changed: dict[str, int] = Field(default_factory=dict)
+    """How often the text was changed, by kind of change."""
+    first_changed: dict[str, str] = Field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    """Other ways to read the source, each with the setting that picks it."""
     settings: dict[str, JsonValue] = Field(default_factory=dict)
     """The recipe's `[corpus]` table, without its sources."""
     sources: tuple[SourceRecord, ...] = ()

@@ -14,6 +14,11 @@ def ingest(corpus: Corpus) -> DatasetReference:
     current_reporter().update("Reading")
     dataset = ingest_when_written(corpus, Home.open().path, current_reporter().update, notify)
     share_dataset(dataset.path)
-    name, size = dataset.manifest.name, dataset.manifest.size
-    notify(f"Dataset {name}: {size.documents:,} documents, {size.characters:,} characters.")
+    manifest = dataset.manifest
+    name, size = manifest.name, manifest.size
+    drops = ", ".join(f"{count:,} × {reason}" for reason, count in manifest.dropped.items())
+    left_out = f" Left out: {drops}." if drops else ""
+    notify(f"Dataset {name}: {size.documents:,} documents, {size.characters:,} characters.{left_out}")
+    for note in manifest.notes:
+        notify(note)
     return DatasetReference(name=name, characters=size.characters)

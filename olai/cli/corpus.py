@@ -57,7 +57,7 @@ def init(
     found = {role: expressions[0] for role, expressions in dataset.manifest.fields.items()} if dataset else {}
     with file.open("x", encoding="utf-8") as stream:
         stream.write(recipe_text(loaded, file, found))
-    if any(public(each) != each for each in loaded.corpus.sources):
+    if any(public(each) != each for each in loaded.corpus.all_sources):
         note("The recipe holds the URL without its password, query or hash. Add them there, or give --source.")
     if json:
         return print_json({"recipe": str(file.absolute()), "name": loaded.name, "kind": loaded.corpus.kind})
@@ -123,4 +123,6 @@ def _facts(manifest: "DatasetManifest") -> list[tuple[str, str]]:
             ("Dropped", f"{n:,} × {why} (first: {manifest.first_dropped.get(why)})")
             for why, n in manifest.dropped.items()
         ),
+        *(("Changed", f"{n:,} × {how} (first: {manifest.first_changed[how]})") for how, n in manifest.changed.items()),
+        *(("Note", note) for note in manifest.notes),
     ]

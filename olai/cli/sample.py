@@ -1,6 +1,5 @@
 """`olai generate`, `complete`, `score` and `scan`: the commands that write or read a text."""
 
-import io
 import os
 import sys
 import time
@@ -131,8 +130,7 @@ def _text_of(lines: list[str]) -> str:
 
 def _read_text(file: str, max_bytes: int) -> str:
     """Decoded as a source would be, so that a byte-order mark or CRLF changes nothing. `-` is stdin."""
-    from olai.corpus.archives import ByteCounter, Member
-    from olai.corpus.decoding import decode
+    from olai.corpus.decoding import as_text, decode
     from olai.corpus.reading import ReadLog
 
     name = "Standard input" if file == "-" else file
@@ -143,9 +141,7 @@ def _read_text(file: str, max_bytes: int) -> str:
         raise BadRequest(f"{name} cannot be read: {error.strerror}. Give a text file.") from None
     if len(data) > max_bytes:
         raise BadRequest(f"{name} is over {max_bytes:,} bytes, the most that this command takes. Give a part of it.")
-    member = Member(name, io.BytesIO(data), alone=True, counter=ByteCounter(lambda _: None))
-    member.counter.packed_bytes = member.stream.tell
     try:
-        return "".join(decode(member, None, ReadLog()))
+        return "".join(as_text(decode([data], name, None, ReadLog()), name, ReadLog(), may_conflict=True))
     except BadSource as error:  # whose advice is about corpora
         raise BadRequest(f"{str(error).partition('. ')[0]}. Give a file of plain text in UTF-8.") from None

@@ -89,7 +89,7 @@ def _write(winner: "Recipe", output: Path | None) -> Path:
         if not file.exists() or (file.is_file() and file.read_bytes() == text):
             break
     file.write_bytes(text)
-    if any(public(source) != source for source in winner.corpus.sources):
+    if any(public(source) != source for source in winner.corpus.all_sources):
         note(f"{file} holds the URL without its password, query or hash. Add them there, or give --source.")
     return file
 

@@ -2,30 +2,43 @@
 
 import bz2
 import gzip
+import io
 import lzma
+import re
+import sys
 import tarfile
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePosixPath
 from typing import IO, Any
 
 from olai.corpus import limits
 from olai.corpus.reading import ReadLog
-from olai.corpus.sources import File, Source, Wanted, natural_order, printable, reason_to_skip
+from olai.corpus.sources import PACKED, File, Source, Wanted, natural_order, printable, reason_to_skip
 from olai.schemas.errors import BadSource
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _BLOCK_BYTES = 1 << 18
 _SMALL_BYTES = 1 << 21  # below this, no ratio of packing is suspect
-_ZIPPED_DOCUMENTS = {".docx", ".xlsx", ".pptx", ".odt", ".ods", ".epub", ".pages", ".numbers"}
+_ZIPPED_DOCUMENTS = {".docx", ".xlsx", ".xlsm", ".pptx", ".odt", ".ods", ".epub", ".pages", ".numbers"}
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
-    b"\xfd7zXZ": lzma.open,
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](?:1AY|\x17rE)": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    # Large dumps are packed with `--long=31`, and pzstd begins with a frame to be skipped.
+    rb"\x28\xb5\x2f\xfd|[P-_]\*M\x18": partial(zstd.open, options={zstd.DecompressionParameter.window_log_max: 31}),
 }
-# zipfile raises NotImplementedError for a method of packing that it lacks, and ValueError for a bad offset or name.
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+# zipfile raises NotImplementedError for a version that it lacks, and ValueError for a bad offset or name.
 _DAMAGE = (
     OSError,
     EOFError,
@@ -33,6 +46,7 @@ _DAMAGE = (
     ValueError,
     zlib.error,
     lzma.LZMAError,
+    zstd.ZstdError,
     zipfile.BadZipFile,
     tarfile.TarError,
 )
@@ -69,6 +83,7 @@ class Member:
     stream: IO[bytes]
     alone: bool  # the only file of its source, so a fault in it is an error and not a drop
     counter: ByteCounter
+    size: int  # in bytes. Of a file that is compressed on its own, as it is packed
 
     @property
     def suffix(self) -> str:
@@ -83,6 +98,19 @@ class Member:
             self.counter.count(len(block))
             yield block
 
+    @contextmanager
+    def seekable(self, blocks: Iterable[bytes]) -> Iterator[IO[bytes]]:
+        """For formats that are read from their end. A packed file is unpacked to disk, from all of its `blocks`."""
+        if type(self.stream) is io.BufferedReader:
+            yield self.stream
+            return
+        with tempfile.TemporaryFile() as copy:
+            copy.writelines(blocks)
+            yield copy
+
+
+_Unpacked = tuple[str, IO[bytes], bool, int]  # the name, stream, `alone` and size of a member
+
 
 class Unpacker:
     """Walks sources, holding them to the limits."""
@@ -94,47 +122,54 @@ class Unpacker:
         for file in source.files:
             with _undamaged(file.name), file.open() as raw:
                 self._counter.begin(file, raw)
-                for name, stream, alone in self._unpack(file, raw, source):
-                    yield Member(printable(name), stream, alone and len(source.files) == 1, self._counter)
+                for name, stream, alone, size in self._unpack(file, raw, source):
+                    self._log.files += 1
+                    yield Member(printable(name), stream, alone and len(source.files) == 1, self._counter, size)
 
-    def _unpack(self, file: File, raw: IO[bytes], source: Source) -> Iterator[tuple[str, IO[bytes], bool]]:
+    def _unpack(self, file: File, raw: IO[bytes], source: Source) -> Iterator[_Unpacked]:
         name, head = file.name, _head(raw)
         if head.startswith((b"PK\3\4", b"PK\5\6")) and PurePosixPath(name).suffix.lower() not in _ZIPPED_DOCUMENTS:
-            yield from self._unzip(name, raw, source.within)
-            return
+            with zipfile.ZipFile(raw) as archive:
+                if "xl/workbook.xml" not in archive.namelist():  # a workbook is one file, under any name
+                    yield from self._unzip(name, archive, source.within)
+                    return
+            raw.seek(0)
         for magic, unpacker in _UNPACKERS.items():
-            if head.startswith(magic):
+            if re.match(magic, head):
                 raw = unpacker(raw)
-                name, head = name.removesuffix(".gz").removesuffix(".bz2").removesuffix(".xz"), _head(raw)
+                name, head = name.rpartition(".")[0] if name.lower().endswith(PACKED) else name, _head(raw)
         if head[257:263] in (b"ustar\0", b"ustar "):
             yield from self._untar(file.name, raw)
         elif source.named or self._takes(name, name):
-            yield name, raw, True
+            yield name, raw, True, file.size
 
-    def _unzip(self, name: str, raw: IO[bytes], within: str) -> Iterator[tuple[str, IO[bytes], bool]]:
-        with zipfile.ZipFile(raw) as archive:
-            limits.MEMBERS.check(len(archive.infolist()), name)
-            prefix = f"{within}/" if within else ""
-            files = [info for info in archive.infolist() if not info.is_dir() and info.filename.startswith(prefix)]
-            files = [info for info in files if self._takes(info.filename, f"{name}/{info.filename}")]
-            limits.UNPACKED.check(sum(info.file_size for info in files), name)
-            packed_bytes = 0
-            self._counter.packed_bytes = lambda: packed_bytes  # members are not read in the order that they lie in
-            for info in sorted(files, key=lambda info: natural_order(info.filename)):
-                if info.flag_bits & 1:
-                    raise BadSource(f"{name} is locked with a password. Unpack it, and give --source the result.")
-                packed_bytes += info.compress_size
-                with archive.open(info) as stream:
-                    yield f"{name}/{info.filename}", stream, len(files) == 1
+    def _unzip(self, name: str, archive: zipfile.ZipFile, within: str) -> Iterator[_Unpacked]:
+        limits.MEMBERS.check(len(archive.infolist()), name)
+        prefix = f"{within}/" if within else ""
+        files = [info for info in archive.infolist() if not info.is_dir() and info.filename.startswith(prefix)]
+        files = [info for info in files if self._takes(info.filename, f"{name}/{info.filename}")]
+        limits.UNPACKED.check(sum(info.file_size for info in files), name)
+        packed_bytes = 0
+        self._counter.packed_bytes = lambda: packed_bytes  # members are not read in the order that they lie in
+        for info in sorted(files, key=lambda info: natural_order(info.filename)):
+            if info.flag_bits & 1:
+                raise BadSource(f"{name} is locked with a password. Unpack it, and give --source the result.")
+            if info.compress_type not in _ZIP_METHODS:
+                method = zipfile.compressor_names.get(info.compress_type, info.compress_type)  # type: ignore[attr-defined]
+                problem = f"{name} is packed by a zip method that olai cannot read ({method})"
+                raise BadSource(f"{problem}. Unpack it, and give --source the result.")
+            packed_bytes += info.compress_size
+            with archive.open(info) as stream:
+                yield f"{name}/{info.filename}", stream, len(files) == 1, info.file_size
 
-    def _untar(self, name: str, raw: IO[bytes]) -> Iterator[tuple[str, IO[bytes], bool]]:
+    def _untar(self, name: str, raw: IO[bytes]) -> Iterator[_Unpacked]:
         with tarfile.open(fileobj=raw, mode="r:") as archive:
             for number, info in enumerate(archive, 1):
                 limits.MEMBERS.check(number, name)
                 limits.UNPACKED.check(info.offset_data + info.size, name)
                 inner = f"{name}/{info.name.removeprefix('./')}"
                 if info.isfile() and self._takes(info.name, inner) and (stream := archive.extractfile(info)):
-                    yield inner, stream, False
+                    yield inner, stream, False, info.size
             raw.seek(archive.offset)  # tarfile takes a cut between members for the end
             if raw.read(_BLOCK_BYTES)[: tarfile.BLOCKSIZE] != bytes(tarfile.BLOCKSIZE):
                 raise EOFError("it has no end marker")

@@ -66,7 +66,7 @@ def write_documents(rows: Iterable[Row], folder: Path, log: ReadLog) -> dict[str
     with pq.ParquetWriter(file, DOCUMENTS, compression="zstd", use_dictionary=["split", "source", "label"]) as writer:
         for batch in _batches(rows):
             ids, documents = zip(*batch, strict=True)
-            texts, sources, labels, splits = zip(*documents, strict=True)
+            texts, sources, labels, splits, _ = zip(*documents, strict=True)
             start = statistics.documents.total()
             columns = [ids, range(start, start + len(ids)), texts, splits, sources, labels]
             writer.write_batch(pa.record_batch(columns, schema=DOCUMENTS))

@@ -5,7 +5,7 @@ import re
 import shlex
 import statistics
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,7 +13,9 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 
 from olai.corpus import verse
-from olai.corpus.fields import Field, Origin, Place, joined_lines, lines_text, together
+from olai.corpus.fields import Field, Place, joined_lines, lines_text, together
+from olai.corpus.formats import Tree
+from olai.corpus.splitting import MIN_DOCUMENTS
 from olai.schemas.errors import BadSource
 
 _PROJECTION = re.compile(r"\[\s*[]*?]|\*|\[[^]]*:")
@@ -29,11 +31,12 @@ _THE_WORK = _word_pattern("""
 _ABOUT_THE_WORK = _word_pattern("""
     transl\\w*|trans|explan\\w*|meaning|comment\\w*|note|summary|desc\\w*|intro\\w*|gloss\\w*|paraphrase|interpretation|analysis
     |roman\\w+|pinyin|urai|vilakk?am|porul|arth|bio\\w*|உரை|விளக்கம்|பொருள்""")
-_CATALOGUE = _word_pattern(
-    "id|uuid|slug|url|link|title|name|author|poet|tag|keyword|categor\\w+|source|date|chapter|section"
-)
-_IDENTIFIER = re.compile(r"\w+://\S+|[\W\d_]*|(?=.*[\d/_])[!-~]+|(?=.*\d{4})[\W\d]*\w+[\W\d]*", re.DOTALL)
-_SHORTEST_MEAN_CHARACTERS = 12
+_CATALOGUE = _word_pattern("title|name|author|poet|tag|keyword|categor\\w+|source|chapter|section")
+_ID = _word_pattern("id|uuid|guid|slug|url|link|date")
+_LABEL = _word_pattern("category|label|class|genre")
+# An address, a number, a hash or a date.
+_IDENTIFIER = re.compile(r"\w+://\S+|[\W\d_]*|(?=.*\d)[\da-f-]{8,}|(?=.*\d{4})[\W\d]*\w+[\W\d]*\w?", re.DOTALL)
+_SUBSTANTIAL_CHARACTERS = 40
 _KURAL_LIKENESS = 0.6
 _CHAPTER_COUPLETS = 10
 _MAX_LISTED = 12
@@ -45,9 +48,7 @@ def couplet_field(fields: Sequence[Field], name: str) -> Field | None:
     own = [found for found in fields if not (found.key and _ABOUT_THE_WORK.search(_name_words(found)))]
     pairs = (joined_lines(pair) for pair in itertools.pairwise(own) if _may_be_two_lines(*pair))
     for group in (own, pairs):
-        likely = _distinct(
-            [found for found in group if verse.likeness(found.sample) >= _KURAL_LIKENESS][:_MAX_COMPARED]
-        )
+        likely = _distinct([found for found in group if verse.likeness(found.sample) >= _KURAL_LIKENESS])
         if _are_sections(likely):
             return together(likely)
         if len(likely) > 1:
@@ -61,11 +62,12 @@ def text_field(fields: Sequence[Field], name: str) -> Field | None:
     """The field that holds the texts, None if none may, and an error if several may."""
     lines = {id(part) for found in fields for part in found.parts}
     texts = [found for found in fields if id(found) not in lines and _is_text(found)]
+    most = max((len(found.values) for found in texts), default=0)
+    texts = [found for found in texts if not _is_blurb(found, most)]
     own = [found for found in texts if not _ABOUT_THE_WORK.search(_name_words(found))]
-    own.sort(key=lambda found: -len(found.values))
-    likely = _distinct([found for found in own if _is_substantial(found)][:_MAX_COMPARED])
+    likely = _distinct(sorted(filter(_is_substantial, own), key=lambda found: -len(found.values)))
     if not likely:  # a list of names, perhaps, but never the titles of a book of translations
-        return own[0] if len(own) == len(texts) == 1 else None
+        return texts[0] if len(texts) == 1 else None
     for found in likely:
         if all(_outranks(found, rival) for rival in likely if rival is not found):
             return found
@@ -84,31 +86,41 @@ def chapter_field(fields: Sequence[Field], couplets: Field) -> Field | None:
     return None
 
 
+def label_fields(fields: Sequence[Field], text: Field) -> tuple[Field | None, list[Field]]:
+    """The field that its name shows to be the label, if one does, and all that put the texts in a few groups."""
+    beside = [found for found in fields if found.collection == text.collection and found not in (text, *text.parts)]
+    few = [found for found in beside if found.sample and len(set(found.sample)) <= len(found.sample) / 3]
+    named = [found for found in few if _LABEL.fullmatch(_name_words(found).strip())]
+    return named[0] if len(named) == 1 else None, [found for found in few if len(set(found.sample)) > 1]
+
+
 def labels_of(texts: Field, labels: Field) -> list[str | None]:
-    """For each text, the value in its own record or in the nearest one around that."""
-    found = []
-    for place in texts.values:
-        around = (labels.values.get(place[:length]) for length in range(len(place), 0, -1))
-        found.append(" ".join(next(filter(None, around), "").strip().partition("\n")[0].split()) or None)
-    return found
+    """For each text, the values within its own record, or else in the nearest one around that, joined by commas."""
+    depth = len(next(iter(texts.values)))
+    values: dict[Place, list[str]] = defaultdict(list)
+    for place, value in labels.values.items():
+        values[place[:depth]] += [" ".join(line.split()) for line in value.splitlines() if line.strip()]
+    around = ((values.get(place[:length]) for length in range(len(place), 0, -1)) for place in texts.values)
+    return [", ".join(next(filter(None, each), ())) or None for each in around]
 
 
 def ask_for_field(
     problem: str, fields: Sequence[Field], setting: str = "text", advice: str = "Choose one"
 ) -> BadSource:
-    usable = [found for found in fields if found.sample and (setting == "label" or _is_text(found))]
-    listed = sorted(usable, key=lambda found: -len(found.sample))[:_MAX_LISTED]
+    usable = [found for found in fields if found.sample and (setting == "label" or _wordy(found))]
+    listed = sorted(usable, key=lambda found: -len(set(found.sample)))[:_MAX_LISTED]
     options = [
-        f"\n  --set {shlex.quote(f'corpus.{setting}={_as_typed(found.expression)}')}"
+        f"\n  {as_option(setting, found)}"
         f"\n      {len(found.values):,} like: {found.sample[0][:70].replace(chr(10), ' / ')}"
         for found in listed
     ]
     return BadSource(f"{problem}. " + (f"{advice}:{''.join(options)}" if options else "Give --source another file."))
 
 
-def _as_typed(expression: str) -> str:
+def as_option(setting: str, found: Field) -> str:
     """`--set` reads a value that starts with a quote or bracket as TOML, if it can."""
-    return f"({expression})" if expression.startswith(('"', '["')) or expression == "[]" else expression
+    needs_brackets = found.expression.startswith(('"', '["')) or found.expression == "[]"
+    return "--set " + shlex.quote(f"corpus.{setting}={f'({found.expression})' if needs_brackets else found.expression}")
 
 
 def _name_words(found: Field) -> str:
@@ -121,21 +133,33 @@ def _are_sections(fields: Sequence[Field]) -> bool:
 
 
 def _may_be_two_lines(first: Field, second: Field) -> bool:
-    single = all(part.sample and "\n" not in part.sample[0] and _is_text(part) for part in (first, second))
-    return single and first.collection == second.collection
+    single = all(
+        part.sample and "\n" not in part.sample[0] and verse.is_tamil(part.sample[0]) for part in (first, second)
+    )
+    return single and first.collection == second.collection and _is_text(first) and _is_text(second)
+
+
+def _wordy(found: Field) -> set[str]:
+    return {text for text in found.sample if not _IDENTIFIER.fullmatch(text[:200])}
 
 
 def _is_text(found: Field) -> bool:
-    """Mostly different from record to record, and not a number, date, address or id."""
-    wordy = {text for text in found.sample if not _IDENTIFIER.fullmatch(text[:200])}
-    return len(wordy) > len(found.sample) / 3
+    """Words that mostly differ from record to record, or that are named as the text."""
+    words, different = _name_words(found).rpartition(".")[2], len(_wordy(found))
+    is_named_so = different >= MIN_DOCUMENTS and _THE_WORK.fullmatch(words)
+    return bool(is_named_so) or (different > len(found.sample) / 3 and not _ID.search(words))
+
+
+def _is_blurb(found: Field, most_values: int) -> bool:
+    """A title or description that stands beside a collection."""
+    return len(found.values) == 1 and most_values >= MIN_DOCUMENTS and len(found.sample[0]) < 1000
 
 
 def _is_substantial(found: Field) -> bool:
     words = _name_words(found).rpartition(".")[2]
     if _CATALOGUE.search(words) and not _THE_WORK.fullmatch(words.split()[-1]):
         return False
-    return _evidence(found)[0] or statistics.fmean(map(len, found.sample)) >= _SHORTEST_MEAN_CHARACTERS
+    return any(_evidence(found)) or statistics.fmean(map(len, found.sample)) >= _SUBSTANTIAL_CHARACTERS
 
 
 def _evidence(found: Field) -> tuple[bool, bool]:
@@ -146,7 +170,7 @@ def _evidence(found: Field) -> tuple[bool, bool]:
 
 def _outranks(found: Field, rival: Field) -> bool:
     if len(rival.values) * 20 <= len(found.values):
-        return True  # a preface or a blurb
+        return True  # a preface
     if _script(rival) not in (_script(found), "LATIN") or len(found.values) * 20 <= len(rival.values):
         return False  # the rival may be the original
     ours, theirs = _evidence(found), _evidence(rival)
@@ -159,32 +183,38 @@ def _script(found: Field) -> str:
 
 
 def _distinct(fields: Sequence[Field]) -> list[Field]:
-    """Without those that repeat another's letters. Of two such, the one with line breaks stays."""
-    kept: list[tuple[Field, set[str]]] = []
-    for found in sorted(fields, key=lambda found: not _evidence(found)[1]):
-        letters = {
-            "".join(filter(str.isalpha, re.sub(r"<[^>]*>|\\n", "", text[:400]))) for text in found.values.values()
-        }
+    """Without those that repeat another's letters, record for record. Of two such, the one with line breaks stays."""
+    kept: list[tuple[Field, set[tuple[int, str]]]] = []
+    for found in sorted(fields[:_MAX_COMPARED], key=lambda found: not _evidence(found)[1]):
+        texts = (re.sub(r"<[^>]*>|\\n", "", text[:400]) for text in itertools.islice(found.values.values(), 300))
+        letters = set(enumerate("".join(filter(str.isalpha, text)) for text in texts))
         if not any(len(letters & other) > 0.8 * len(letters) for _, other in kept):
             kept.append((found, letters))
     return [found for found, _ in kept]
 
 
-def named_field(setting: str, wanted: str, fields: Sequence[Field], origins: Sequence[Origin]) -> Field | None:
+def named_field(setting: str, wanted: str, fields: Sequence[Field], trees: Sequence[Tree]) -> Field | None:
     """None if the records have nothing there."""
     plain = _plain(wanted)
     whole = [found for found in fields if _plain(found.expression) == plain]
     ending = [found for found in fields if f".{_plain(found.expression).removesuffix('[]')}".endswith(f".{plain}")]
     if len(matches := whole or ending) > 1:
         raise ask_for_field(
-            f"corpus.{setting} is {wanted!r}, which {origins[0].name} has in several places", matches, setting
+            f"corpus.{setting} is {wanted!r}, which {trees[0].name} has in several places", matches, setting
         )
     if matches:
         return matches[0]
+    if re.fullmatch(r"\[[^][]+,[^][]+]", plain):
+        parts = [named_field(setting, part, fields, trees) for part in plain[1:-1].split(",")]
+        if not all(parts):
+            return None
+        if len({part.collection for part in parts if part and not part.searched}) == 1:
+            return joined_lines([part for part in parts if part])
     try:
         expression, many = jmespath.compile(wanted), bool(_PROJECTION.search(wanted))
-        trees = enumerate(origin.tree.data for origin in origins)
-        values = dict(value for index, data in trees for value in _search(expression, many, data, (index,)))
+        values = dict(
+            value for index, tree in enumerate(trees) for value in _search(expression, many, tree.data, (index,))
+        )
     except (JMESPathError, RecursionError):
         return None
     return Field("", wanted, values, searched=True) if values else None

@@ -6,11 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from olai.corpus import limits, verse
 from olai.corpus.formats import Tree
-from olai.corpus.verse import tidy
+from olai.text.normalization import normalize
 
 _SAMPLE_VALUES = 300
 _MAX_POEM_LINES = 500
@@ -23,7 +23,7 @@ _NUMBER = re.compile(rf"(?i)\d{{1,3}}|{'|'.join(_ORDINALS)}")
 Place = tuple[int, ...]
 
 
-@dataclass
+@dataclass(eq=False)
 class Field:
     collection: str  # the JMESPath of the records that hold it
     key: str  # its path within a record
@@ -37,9 +37,9 @@ class Field:
 
     @cached_property
     def sample(self) -> list[str]:
-        """Some values from all over, with tidy line breaks."""
+        """Some values from all over."""
         filled = [text for text in self.values.values() if text.strip()]
-        return [tidy(text[:5000]) for text in filled[:: len(filled) // _SAMPLE_VALUES + 1]]
+        return [normalize(text[:5000]).strip() for text in filled[:: len(filled) // _SAMPLE_VALUES + 1]]
 
     @cached_property
     def trees(self) -> set[int]:
@@ -63,6 +63,8 @@ def lines_text(value: Any) -> str | None:
     """A string, a list of lines or a list of stanzas as one text. None for any other value."""
     if isinstance(value, str):
         return value
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
     if not isinstance(value, list):
         return None if isinstance(value, dict) else "" if value is None else str(value)
     texts = [lines_text(item) for item in value]
@@ -72,24 +74,18 @@ def lines_text(value: Any) -> str | None:
     return ("\n\n" if stanzas else "\n").join(str(text).strip("\r\n") for text in texts)
 
 
-class Origin(NamedTuple):
-    tree: Tree
-    name: str
-    alone: bool
-
-
 class FieldIndex:
     """The fields of the trees that were added. Keys that differ only in case are one field."""
 
     def __init__(self) -> None:
-        self.origins: list[Origin] = []
+        self.trees: list[Tree] = []
         self.records: Counter[tuple[str, int]] = Counter()  # by collection and tree
         self.size = 0  # in characters, with a charge for each value
         self._fields: dict[tuple[str, str], Field] = {}
 
-    def add(self, origin: Origin) -> None:
-        self.origins.append(origin)
-        self._record(origin.tree.data, "", (len(self.origins) - 1,), 0)
+    def add(self, tree: Tree) -> None:
+        self.trees.append(tree)
+        self._record(tree.data, "", (len(self.trees) - 1,), 0)
 
     def fields(self) -> list[Field]:
         """All of them, and one more for each set that is numbered, such as Line1 and Line2."""
@@ -107,11 +103,12 @@ class FieldIndex:
 
     def _walk(self, node: Any, collection: str, key: str, place: Place, depth: int) -> None:
         if isinstance(node, dict | list):
-            origin = self.origins[place[0]]
-            limits.NESTING.check(depth + 1, origin.name)
+            tree = self.trees[place[0]]
+            if depth >= limits.NESTING.maximum:
+                return
             if isinstance(node, list) and _PARTS_OF_A_POEM.fullmatch(key) and (columns := _transposed(node)):
                 node, key = columns, f"{key}[]"
-            elif _is_collection(node, key, origin, in_record=origin.tree.row or len(place) > 1):
+            elif _is_collection(node, key, tree, in_record=tree.row or len(place) > 1):
                 path = ".".join(filter(None, (collection, key, "*" if isinstance(node, dict) else "")))
                 path += "" if isinstance(node, dict) else "[]"
                 for index, item in enumerate(node.values() if isinstance(node, dict) else node):
@@ -130,11 +127,11 @@ class FieldIndex:
         self.size += len(text) + 100
 
 
-def _is_collection(node: dict[str, Any] | list[Any], key: str, origin: Origin, in_record: bool) -> bool:
+def _is_collection(node: dict[str, Any] | list[Any], key: str, tree: Tree, in_record: bool) -> bool:
     """Whether the items are records, rather than the keys of one record or the lines of one poem."""
-    outermost = origin.alone and not in_record
+    outermost = tree.alone and not in_record
     if isinstance(node, dict):
-        if len(node) < 3 or (origin.tree.row and not key):
+        if len(node) < 3 or (tree.row and not key):
             return False
         numbered = all(str(name).isdigit() for name in node)
         alike = max(Counter(map(type, node.values())).values()) >= 0.9 * len(node)
@@ -144,7 +141,7 @@ def _is_collection(node: dict[str, Any] | list[Any], key: str, origin: Origin, i
     if len(node) < 3:
         return False
     couplets = verse.is_tamil(str(node[0])[:20]) or isinstance(node[0], list)
-    if couplets and verse.likeness([tidy(lines_text(item) or "") for item in node[:3]]) > 0.5:
+    if couplets and verse.likeness([lines_text(item) or "" for item in node[:3]]) > 0.5:
         return True
     return bool(_MANY_POEMS.fullmatch(key)) or (outermost and not _PARTS_OF_A_POEM.fullmatch(key))
 

@@ -1,20 +1,22 @@
-"""Texts and labels out of JSON, tables and Parquet, a bounded batch of records at a time."""
+"""Texts and labels out of records, a bounded batch of them at a time."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from olai.corpus import field_choice, verse
 from olai.corpus.archives import Member
-from olai.corpus.field_choice import ask_for_field, named_field
-from olai.corpus.fields import Field, FieldIndex, Origin
-from olai.corpus.formats import open_member
-from olai.corpus.reading import ReadLog
-from olai.schemas.corpus import Poems, Text
+from olai.corpus.decoding import stray_in
+from olai.corpus.field_choice import as_option, ask_for_field, named_field
+from olai.corpus.fields import Field, FieldIndex
+from olai.corpus.formats import Plain, Tree, open_member
+from olai.corpus.reading import BROKEN_RECORD, ReadLog
+from olai.schemas.corpus import Poems, Records
 from olai.schemas.errors import BadSource
 from olai.text.normalization import normalize
 
-_BATCH_SIZE = 1 << 23
+_BATCH_SIZE = 1 << 22
 _MIN_VALUES = 3  # in a folder, a file with fewer is taken for settings or a description
+_LABELS_MENTIONED = 3
 
 
 class Record(NamedTuple):
@@ -24,114 +26,141 @@ class Record(NamedTuple):
     couplet: bool
 
 
-class Plain(NamedTuple):
-    """A file that has no records."""
+class _Choice(NamedTuple):
+    """What was guessed for a file, as settings would name it."""
 
-    member: Member
-    blocks: Iterator[str]
+    text: str | None = None
+    label: str | None = None
 
 
-def read_records(members: Iterable[Member], corpus: Poems | Text, log: ReadLog) -> Iterator[Record | Plain]:
+def read_records(members: Iterable[Member], corpus: Records, log: ReadLog) -> Iterator[Record | Plain]:
     """Small files are surveyed together, since one poem alone does not show which field is the text."""
     batch = _RecordBatch(corpus, log)
     for member in members:
-        trees, blocks, _ = open_member(member, corpus.encoding, log)
+        opened = open_member(member, corpus, log)
         if member.alone:
             yield from batch.drain()
-        if trees is None:
-            yield Plain(member, blocks)
-        for tree in trees or ():
-            batch.field_index.add(Origin(tree, member.name, member.alone))
-            if batch.field_index.size > _BATCH_SIZE:
+        if isinstance(opened, Plain):
+            yield opened
+            continue
+        for tree in opened:
+            batch.index.add(tree)
+            if batch.index.size > _BATCH_SIZE:
                 yield from batch.drain()
         if member.alone:
             yield from batch.drain()
     yield from batch.drain()
+    if (setting := "text" if corpus.text else corpus.label and "label") and log.files and not log.fields:
+        log.check_broken()
+        problem = f"corpus.{setting} is {getattr(corpus, setting)!r}, but no file has such a field"
+        raise BadSource(f"{problem}. Leave it out for plain text, or name the format, as in --set corpus.format=table.")
 
 
 class _RecordBatch:
-    def __init__(self, corpus: Poems | Text, log: ReadLog) -> None:
-        self.field_index = FieldIndex()
+    def __init__(self, corpus: Records, log: ReadLog) -> None:
+        self.index = FieldIndex()
         self._corpus, self._log = corpus, log
         self._only_couplets = isinstance(corpus, Poems) and corpus.verse == "kural"
-        self._settled: dict[str, str] = {}  # a file that spans batches keeps its field
+        self._unfinished: dict[str, _Choice] = {}  # a file that spans batches keeps its fields
 
     def drain(self) -> Iterator[Record]:
         """Files may differ in shape, so choose for the first that is left and take all that have that field."""
-        field_index, self.field_index = self.field_index, FieldIndex()
-        fields, found = field_index.fields(), []
+        index, self.index = self.index, FieldIndex()
+        fields, found = index.fields(), []
         files: dict[str, set[int]] = {}
-        for index, origin in enumerate(field_index.origins):
-            files.setdefault(origin.name, set()).add(index)
-        without_text: set[tuple[int, ...]] = set()  # shapes of files that have no text
+        for number, tree in enumerate(index.trees):
+            files.setdefault(tree.name, set()).add(number)
+        without_text: set[frozenset[str]] = set()  # shapes of files that have no text
         while files:
-            name, trees = next(iter(files.items()))
-            own = [field for field in fields if not field.trees.isdisjoint(trees)]
-            shape = tuple(map(id, own))
-            origin = field_index.origins[min(trees)]
-            if shape not in without_text and (text := self._text_field(own, field_index, origin)):
-                taken = [files.pop(other) for other in list(files) if not text.trees.isdisjoint(files[other])]
-                found += self._records(text, fields, field_index, set().union(*taken)) if taken else []
-            if files.pop(name, None):
+            name, numbers = next(iter(files.items()))
+            own = [field for field in fields if not field.trees.isdisjoint(numbers)]
+            shape = frozenset(field.expression for field in own)
+            earlier = self._unfinished.get(name) or self._log.guesses.get(shape)
+            if shape not in without_text and (text := self._text_field(own, index, index.trees[min(numbers)], earlier)):
+                numbers = set().union(*(files.pop(other) for other in list(files) if text.trees & files[other]))
+                beside = [field for field in fields if not field.trees.isdisjoint(numbers)]
+                couplets = isinstance(self._corpus, Poems) and verse.likeness(text.sample) > 0.5
+                label = self._label_field(text, beside, index, earlier, couplets)
+                self._log.guesses[shape] = choice = _Choice(text.expression, label.expression if label else None)
+                if len(index.trees) - 1 in numbers:
+                    self._unfinished = {index.trees[-1].name: choice}
+                found += self._records(text, label, index, numbers, couplets)
+            if numbers := files.pop(name, set()):
                 without_text.add(shape)
-                self._log.drop("file without the text field", name)
+                if name in self._unfinished:
+                    self._log.drop("record without the text field", name, len(numbers))
+                else:
+                    self._log.drop("file without the text field", name)
         yield from (record for _, record in sorted(found, key=lambda pair: pair[0]))
 
-    def _text_field(self, fields: list[Field], field_index: FieldIndex, origin: Origin) -> Field | None:
-        name = origin.name
-        if wanted := self._corpus.text or self._settled.get(name):
-            text = named_field("text", wanted, fields, field_index.origins)
+    def _text_field(self, fields: list[Field], index: FieldIndex, tree: Tree, earlier: _Choice | None) -> Field | None:
+        name, filled = tree.name, [field for field in fields if field.sample]
+        if wanted := self._corpus.text or (earlier and earlier.text) or tree.text:
+            text = named_field("text", wanted, fields, index.trees)
             problem = f"corpus.text is {wanted!r}, which finds no text in {name}"
         else:
-            enough = [field for field in fields if origin.alone or len(field.values) >= _MIN_VALUES]
+            enough = [field for field in filled if tree.alone or len(field.values) >= _MIN_VALUES]
             text = field_choice.couplet_field(enough, name)
-            text = text if text or self._only_couplets else field_choice.text_field(enough, name)
-            sought = "two-line Tamil verse" if self._only_couplets else "the text, as far as can be told"
-            problem = f"{name} has no field that holds {sought}"
-        if text:
-            self._settled = (
-                {field_index.origins[-1].name: text.expression} if len(field_index.origins) - 1 in text.trees else {}
-            )
-        elif origin.alone and name not in self._settled:
-            raise ask_for_field(problem, fields, advice="Give --source another file, or choose one of these")
+            if not (text or self._only_couplets):
+                text = filled[0] if tree.alone and len(filled) == 1 else field_choice.text_field(enough, name)
+            sought = "holds two-line Tamil verse" if self._only_couplets else "clearly holds the text"
+            problem = f"{name} has no field that {sought}"
+        if not text and filled and tree.alone and name not in self._unfinished:
+            raise ask_for_field(problem, fields, advice="Choose one of these, or give --source another file")
         return text
 
+    def _label_field(
+        self, text: Field, fields: list[Field], index: FieldIndex, earlier: _Choice | None, couplets: bool
+    ) -> Field | None:
+        if wanted := self._corpus.label:
+            if not (label := named_field("label", wanted, fields, index.trees)) and not earlier:
+                problem = f"corpus.label is {wanted!r}, which finds nothing in {index.trees[min(text.trees)].name}"
+                raise ask_for_field(problem, fields, "label")
+            return label
+        if wanted is False or text.searched:
+            return None
+        if earlier:
+            return named_field("label", earlier.label, fields, index.trees) if earlier.label else None
+        if couplets:
+            return field_choice.chapter_field(fields, text)
+        label, others = field_choice.label_fields(fields, text)
+        if others and not label:
+            options = " or ".join(as_option("label", other) for other in others[:_LABELS_MENTIONED])
+            self._log.notes.setdefault("label", f"To write by label, add {options}")
+        return label
+
     def _records(
-        self, text: Field, fields: list[Field], field_index: FieldIndex, trees: set[int]
+        self, text: Field, label: Field | None, index: FieldIndex, numbers: set[int], couplets: bool
     ) -> list[tuple[int, Record]]:
-        self._log.found("text", text.expression)
-        couplets = isinstance(self._corpus, Poems) and verse.likeness(text.sample) > 0.5
-        labels = self._labels(text, [f for f in fields if not f.trees.isdisjoint(trees)], field_index, couplets)
-        records = []
-        for (place, value), label in zip(text.values.items(), labels, strict=True):
-            if place[0] in trees:
-                name = field_index.origins[place[0]].name
-                _check_encodable(value + (label or ""), name)
-                records.append((place[0], Record(value, name, label and normalize(label), couplets)))
-        expected = 0 if text.searched else sum(field_index.records[text.collection.lower(), tree] for tree in trees)
-        for _ in range(expected - len(records)):
-            self._log.drop("record without the text field", field_index.origins[min(trees)].name)
+        if not numbers:
+            return []
+        log, first_name = self._log, index.trees[min(numbers)].name
+        log.found("text", text.expression)
+        records, seen = [], 0
+        for (place, value), own in zip(text.values.items(), self._labels(text, label, first_name), strict=True):
+            if place[0] in numbers:
+                name, seen = index.trees[place[0]].name, seen + 1
+                if stray := stray_in(both := f"{value} {own}" if own else value):
+                    near = ascii(both[max(stray[0] - 20, 0) : stray[0] + 1])
+                    log.drop(BROKEN_RECORD, f"{name} {stray[1]}, at the end of {near}. Mend it there.")
+                else:
+                    records.append(
+                        (place[0], Record(log.normalized(value, name), name, own and normalize(own), couplets))
+                    )
+        log.records += len(records)
+        if not text.searched:
+            expected = sum(index.records[text.collection.lower(), number] for number in numbers)
+            log.drop("record without the text field", first_name, expected - seen)
         return records
 
-    def _labels(self, text: Field, fields: list[Field], field_index: FieldIndex, couplets: bool) -> list[str | None]:
-        name = field_index.origins[min(text.trees)].name
-        if wanted := self._corpus.label:
-            if not (label := named_field("label", wanted, fields, field_index.origins)):
-                raise ask_for_field(f"corpus.label is {wanted!r}, which finds nothing in {name}", fields, "label")
-        elif text.searched or not (label := field_choice.chapter_field(fields, text) if couplets else None):
+    def _labels(self, text: Field, label: Field | None, name: str) -> list[str | None]:
+        if label is None:
             return [None] * len(text.values)
         self._log.found("label", label.expression)
-        if not (text.searched or label.searched) and text.collection.lower().startswith(label.collection.lower()):
+        outer, inner = sorted((text.collection.lower(), label.collection.lower()), key=len)
+        if not (text.searched or label.searched) and inner.startswith(outer):
             return field_choice.labels_of(text, label)
         if len(label.values) != len(text.values):
             counts = f"{len(label.values):,} labels for {len(text.values):,} texts in {name}"
-            raise BadSource(f"corpus.label is {wanted!r}, which finds {counts}. Give both the same records.")
+            raise BadSource(f"corpus.label is {label.expression!r}, which finds {counts}. Give both the same records.")
         return field_choice.labels_of(label, label)
-
-
-def _check_encodable(text: str, name: str) -> None:
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        near = ascii(text[max(error.start - 20, 0) : error.end])
-        raise BadSource(f"{name} has half of a surrogate pair, at the end of {near}. Mend it there.") from None

@@ -13,14 +13,15 @@ from typing import BinaryIO
 from olai.corpus import limits, packaged
 from olai.corpus.reading import OnProgress, ReadLog
 from olai.schemas.corpus import URL, file_name, public
-from olai.schemas.dataset import SourceRecord
+from olai.schemas.dataset import SourceRecord, Split
 from olai.schemas.errors import BadSource, SourceChanged
 
 COUPLETS = "open-tamil:kural"
 JDK = "jdk:"  # may be followed by a folder within src.zip
 
-ARCHIVES = {".zip", ".jar", ".tar", ".tgz", ".tbz2", ".txz", ".gz", ".bz2", ".xz"}
-_CLUTTER = {"__MACOSX", "__pycache__", "node_modules", "Thumbs.db", "desktop.ini"}
+PACKED = (".gz", ".bz2", ".xz", ".zst", ".zstd")
+ARCHIVES = {".zip", ".jar", ".tar", ".tgz", ".tbz2", ".txz", ".tzst", *PACKED}
+_CLUTTER = {"__MACOSX", "__pycache__", "node_modules", "site-packages", "Thumbs.db", "desktop.ini"}
 
 # Whether a reader wants a file of this name that it meets in a folder or archive.
 Wanted = Callable[[str], bool]
@@ -45,10 +46,11 @@ class Source:
     named: bool = True  # the user named the file or its ending, so the ending is not held against it
     within: str = ""  # the only folder of an archive to read
 
-    def record(self) -> SourceRecord:
+    def record(self, split: Split) -> SourceRecord:
         hashes = [file.sha256 for file in self.files]
         sha256 = hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
-        return SourceRecord(name=self.name, sha256=sha256, files=len(hashes), bytes=sum(f.size for f in self.files))
+        size = sum(file.size for file in self.files)
+        return SourceRecord(name=self.name, sha256=sha256, files=len(hashes), bytes=size, split=split)
 
     def check_unchanged(self) -> None:
         """A file that changed after it was hashed would give a dataset under the wrong name."""
@@ -67,11 +69,13 @@ def fetch(source: str, store: Path, wanted: Wanted, log: ReadLog, progress: OnPr
     if source.startswith(JDK):
         within = source.removeprefix(JDK).strip("/")
         return Source(source, (_hashed(packaged.jdk_sources(), "src.zip"),), within=within)
-    if URL.match(source):
+    if source.lower().startswith(("http://", "https://")):
         from olai.corpus.download import download
 
         path = download(source, store / "downloads", progress)
         return Source(public(source), (_hashed(path, file_name(source)),))
+    if URL.match(source):
+        return _remote(source, store, wanted, log, progress)
     try:
         return _on_disk(source, store, wanted, log)
     except OSError as error:
@@ -106,6 +110,27 @@ def printable(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
+def _remote(url: str, store: Path, wanted: Wanted, log: ReadLog, progress: OnProgress) -> Source:
+    from olai.corpus.download import RemoteFiles
+
+    remote = RemoteFiles(url)
+    named = remote.is_one_file or PurePosixPath(public(url)).suffix[1:].isalnum()
+    limits.MEMBERS.check(len(remote.names), public(url))
+    files, size = [], 0
+    for name in sorted(remote.names, key=natural_order):
+        reason = None if remote.is_one_file else reason_to_skip(name, lambda each: named or _may_hold(each, wanted))
+        if reason:
+            log.drop(reason, name)
+        else:
+            files.append(_hashed(remote.download(name, store / "downloads", progress), name))
+            limits.UNPACKED.check(size := size + files[-1].size, public(url))
+    return Source(public(url), tuple(files), named)
+
+
+def _may_hold(name: str, wanted: Wanted) -> bool:
+    return PurePosixPath(name).suffix.lower() in ARCHIVES or wanted(name)
+
+
 def _on_disk(source: str, store: Path, wanted: Wanted, log: ReadLog) -> Source:
     if not source:
         raise BadSource("A source is an empty string. Give --source a file, folder, glob or URL.")
@@ -123,7 +148,7 @@ def _files_within(path: Path, store: Path, wanted: Wanted, log: ReadLog) -> Iter
     named, count = _names_an_ending(path), 0
     for found in (found for top in tops for found in _walk(top, store.resolve(), log)):
         name = found.relative_to(root).as_posix()
-        if named or found.suffix.lower() in ARCHIVES or wanted(name):
+        if named or _may_hold(name, wanted):
             limits.MEMBERS.check(count := count + 1, str(path))
             yield found, name
         else:

@@ -1,8 +1,7 @@
-"""Verse as sources spell it: one spelling for line breaks, and knowing a kural by its look."""
+"""Kurals: knowing one by its look, and setting it in two lines however a source spells the break."""
 
 import html
 import re
-import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -22,20 +21,19 @@ _RUN_LETTERS = 5
 _SHARED_RUNS = 0.35
 
 
-def tidy(text: str) -> str:
-    """The poem with newlines for its breaks. Stanza gaps and indentation stay."""
+def as_couplet(text: str) -> str:
+    """Without tags, indentation or doubled spaces. Seven words with no break are broken after the fourth."""
+    poem = _tidy(text)
+    words = poem.split()
+    return poem if "\n" in poem or len(words) != 7 else f"{' '.join(words[:4])}\n{' '.join(words[4:])}"
+
+
+def _tidy(text: str) -> str:
     if "<" in text and _BREAK_TAG.search(text):
         text = html.unescape(_TAG.sub("", _BREAK_TAG.sub("\n", text)))
-    text = normalize(text).replace("\xa0", " ")
-    if "\n" not in text.strip():
-        return "\n".join(line.strip() for line in _marked_lines(text.strip())).strip()
-    lines = "\n".join(line.rstrip() for line in text.split("\n"))
-    return re.sub(r"\n{3,}", "\n\n", textwrap.dedent(lines)).strip()
-
-
-def flush_left(poem: str) -> str:
-    """Without indentation, gaps or doubled spaces, which mean nothing in a couplet."""
-    return "\n".join(" ".join(line.split()) for line in poem.split("\n") if line)
+    text = normalize(text).replace("\xa0", " ").strip()
+    lines = text.split("\n") if "\n" in text else _marked_lines(text)
+    return "\n".join(" ".join(line.split()) for line in lines if line.strip())
 
 
 def _marked_lines(text: str) -> list[str]:
@@ -48,11 +46,8 @@ def _marked_lines(text: str) -> list[str]:
     return lines if max(map(len, lines)) <= _MAX_LINE else [text]
 
 
-def as_couplet(poem: str) -> str:
-    """A tidy poem as a couplet. Seven words with no break are broken after the fourth."""
-    poem = flush_left(poem)
-    words = poem.split()
-    return poem if "\n" in poem or len(words) != 7 else f"{' '.join(words[:4])}\n{' '.join(words[4:])}"
+def has_tamil(text: str) -> bool:
+    return bool(_TAMIL.search(text))
 
 
 def is_tamil(text: str) -> bool:
@@ -61,14 +56,21 @@ def is_tamil(text: str) -> bool:
 
 def likeness(poems: Sequence[str]) -> float:
     """The share of the poems that look like kurals. It judges a field or a file, never a single couplet."""
-    couplets = [as_couplet(poem) for poem in poems if is_tamil(poem)]
+    couplets = filter(is_tamil, map(as_couplet, filter(has_tamil, poems)))
     return sum(poem.count("\n") == 1 and 6 <= len(poem.split()) <= 10 for poem in couplets) / max(len(poems), 1)
+
+
+def holds_couplets(text: str) -> bool:
+    """Whether plain text is kurals, perhaps with headings or commentaries between them."""
+    found = list(in_plain_text(text[:30_000])) if has_tamil(text[:30_000]) else []
+    couplets = [poem for poem, is_couplet in found if is_couplet]
+    return sum(map(_is_regular, couplets)) > 0.6 * len(couplets) and len(couplets) > 0.12 * len(found)
 
 
 def in_plain_text(text: str) -> Iterator[tuple[str, bool]]:
     """Each couplet (True), and each line that is none, such as a heading or a commentary (False)."""
     for block in re.split(r"\n\s*\n", text):
-        lines = [flush_left(tidy(_NUMBERING.sub("", line.strip()))) for line in block.split("\n") if line.strip()]
+        lines = [_tidy(_NUMBERING.sub("", line.strip())) for line in block.split("\n") if line.strip()]
         pairs = [f"{first}\n{second}" for first, second in zip(lines[::2], lines[1::2], strict=False)]
         if 2 <= len(lines) <= 3 and _could_be("\n".join(lines)) and len(lines[0].split()) > 2:
             yield "\n".join(lines), True
@@ -118,6 +120,6 @@ def _index() -> dict[str, list[int]]:
     """The couplets in which each run of letters occurs."""
     index: dict[str, list[int]] = {}
     for number, (text, _) in enumerate(packaged.couplets()):
-        for run in _letter_runs(tidy(text)):
+        for run in _letter_runs(normalize(text)):
             index.setdefault(run, []).append(number)
     return index

@@ -46,7 +46,7 @@ def ingest_when_written(corpus: Corpus, store: Path, progress: OnProgress, notif
 
 def _seconds_since_changes(corpus: Corpus, store: Path) -> dict[Path, float]:
     ages = {}
-    for source in corpus.sources:
+    for source in corpus.all_sources:
         for file in local_files(source, store, reader_for(corpus.kind).wanted):
             with suppress(OSError):
                 ages[file] = abs(time.time() - file.stat().st_mtime)  # a file server's clock may be ahead

@@ -29,7 +29,8 @@ _MIN_EXTRA_BITS = 2.5  # a byte. Code is so predictable that twice its usual bit
 _STRANGE_SHARE_OF_NEW, _STRANGE_SHARE_OF_ALL = 0.25, 0.02  # either is too much
 _MAX_DUPLICATES_RISE = 0.25  # in the share of the source's records that are dropped as duplicates
 _RATE_RISE = 10  # times as often as in the champion's corpus, which may well be about web pages
-_UNREADABLE = ("binary file", "not plain text", "broken Java")  # of the reasons for which ingestion drops a file
+# Of the reasons for which ingestion drops a file.
+_UNREADABLE = ("binary file", "not plain text", "broken file", "broken Java", "merge markers")
 _DOCUMENTS_NAMED, _QUOTED_CHARACTERS = 3, 40
 
 _TRAILING_BYTE = f"[\x80-\xbf{bytes(range(0x80, 0xA0)).decode('cp1252', 'ignore')}]"
@@ -99,6 +100,8 @@ def inspect(
     sample, _ = _sample(after, added, _SCORED_CHARACTERS)
     new = list(not_trained_on(sample, [champion.fingerprints], after.manifest.running))
     drift = {"new_documents": changed.new_documents, "new_share": changed.new_share, "gone_share": changed.gone_share}
+    if before and _is_read_anew(policy, before, after, changed):
+        return Inspection(changed, drift, {})
     suspicions = {"gone": _too_much_gone(policy, changed)}
     if before:
         suspicions["duplicates"] = _duplicates(before, after)
@@ -146,6 +149,16 @@ def _lacking(own: Dataset, own_ids: frozenset[str], other: Dataset, other_ids: f
     return lacking
 
 
+def _is_read_anew(policy: Gate, before: Dataset, after: Dataset, changed: Difference) -> bool:
+    """Whether an upgrade of olai explains the difference: the sources are the same, or lost text but no bytes."""
+    if before.manifest.readers == after.manifest.readers:
+        return False
+    then, now = (each.manifest.sources for each in (before, after))
+    if [source.sha256 for source in then] == [source.sha256 for source in now]:
+        return True
+    return changed.gone_share > policy.max_gone and sum(s.bytes for s in now) >= sum(s.bytes for s in then)
+
+
 def _too_much_gone(policy: Gate, changed: Difference) -> str | None:
     if changed.gone_share <= policy.max_gone:
         return None
@@ -153,13 +166,24 @@ def _too_much_gone(policy: Gate, changed: Difference) -> str | None:
 
 
 def _duplicates(before: Dataset, after: Dataset) -> str | None:
-    """Ingestion drops them, so they harm no version. But whatever writes the source has gone wrong."""
-    then, now = (each.manifest.dropped.get("duplicate", 0) for each in (before, after))
-    rise = now / (now + after.manifest.size.documents) - then / (then + before.manifest.size.documents)
-    if rise <= _MAX_DUPLICATES_RISE:
+    """They stay in one split, so they mislead no score. But whatever writes the source has gone wrong."""
+    then, now = (
+        each.manifest.dropped.get("duplicate", 0) + each.manifest.size.documents - len(_ids(each))
+        for each in (before, after)
+    )
+    if now / (now + len(_ids(after))) - then / (then + len(_ids(before))) <= _MAX_DUPLICATES_RISE:
         return None
-    where = after.manifest.first_dropped["duplicate"]
+    where = after.manifest.first_dropped.get("duplicate") or _first_repeat(after).source
     return f"The source repeats itself: it has {now:,} duplicates where it had {then:,}, the first in {where}."
+
+
+def _first_repeat(dataset: Dataset) -> Document:
+    seen: set[str] = set()
+    for document in _documents(dataset):
+        if document.id in seen:
+            break
+        seen.add(document.id)
+    return document
 
 
 def _unreadable(reason: str, before: Dataset, after: Dataset) -> str | None:

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from itertools import chain, repeat
 
 import numpy as np
-import regex
 from numpy.typing import NDArray
 
-Numbers = NDArray[np.int64]
+from olai.text.normalization import WORD
 
-# Scripts that are written without spaces count a character as a word.
-WORD = regex.compile(r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+|\S", regex.VERSION1)
+Numbers = NDArray[np.int64]
 
 _BLOCK_CHARACTERS = 1_000_000
 _END, _OTHER = 0, 1  # of a text that is looked for; a training word that none of those texts has

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from olai.recipes.errors import explain, suggestion
-from olai.schemas.corpus import URL, file_name, public
+from olai.schemas.corpus import SOURCE_KEYS, URL, file_name, public
 from olai.schemas.errors import BadRecipe
 from olai.schemas.recipe import Recipe
 from olai.schemas.variant import BUDGETS
@@ -119,11 +119,10 @@ def _anchor_paths(table: Table, folder: Path) -> None:
         if isinstance(training, dict) and str(training.get("warm_start")).startswith("."):
             training["warm_start"] = str(folder / training["warm_start"])
     corpus: Any = table.get("corpus")
-    sources = corpus.get("sources") if isinstance(corpus, dict) else None
-    if isinstance(sources, str):
-        sources = [sources]
-    if isinstance(sources, list):  # validation names any other fault
-        corpus["sources"] = [absolute_source(item, folder) if isinstance(item, str) else item for item in sources]
+    for key in SOURCE_KEYS if isinstance(corpus, dict) else ():
+        sources = [corpus[key]] if isinstance(corpus.get(key), str) else corpus.get(key)
+        if isinstance(sources, list):  # validation names any other fault
+            corpus[key] = [absolute_source(item, folder) if isinstance(item, str) else item for item in sources]
 
 
 def _table_for(sources: Sequence[str]) -> Table:

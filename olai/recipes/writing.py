@@ -9,7 +9,7 @@ from typing import Any
 import tomlkit
 from pydantic import BaseModel
 
-from olai.schemas.corpus import public
+from olai.schemas.corpus import SOURCE_KEYS, public
 from olai.schemas.recipe import Recipe
 
 
@@ -20,8 +20,9 @@ def recipe_toml(recipe: Recipe) -> str:
 
 def recipe_text(recipe: Recipe, file: Path, found: Mapping[str, Any]) -> str:
     """The `[corpus]` keys that are not set appear as comments, with what was `found` for them or their defaults."""
-    sources = tuple(_portable(source, file.absolute().parent) for source in recipe.corpus.sources)
-    recipe = recipe.model_copy(update={"corpus": recipe.corpus.model_copy(update={"sources": sources})})
+    folder, keys = file.absolute().parent, recipe.corpus.model_fields_set.intersection(SOURCE_KEYS)
+    sources = {key: tuple(_portable(source, folder) for source in getattr(recipe.corpus, key)) for key in keys}
+    recipe = recipe.model_copy(update={"corpus": recipe.corpus.model_copy(update=sources)})
     lines = [*_comment(f"Train with `olai run {file.name}`. `olai ingest {file.name}` only reads the corpus."), ""]
     return "\n".join([*lines, *_table_lines(recipe, (), found)]) + "\n"
 

@@ -27,7 +27,7 @@ from olai.flows.retraining import retrain
 from olai.home import Home
 from olai.progress import current_reporter
 from olai.recipes.errors import suggestion
-from olai.recipes.loading import absolute_source, built_in_names, load_recipe, recipe_file, replaces_source
+from olai.recipes.loading import absolute_source, as_setting, built_in_names, load_recipe, recipe_file, replaces_source
 from olai.registry.registration import check_inferred_name
 from olai.schemas.corpus import public
 from olai.schemas.errors import OlaiError
@@ -158,7 +158,7 @@ def _other_source(recipe: Recipe) -> str | None:
 
 def _parameters(loaded: Recipe, recipe: str | None, sources: Sequence[str], settings: Sequence[str]) -> dict[str, Any]:
     """Parameters that mean the same in the worker's folder, and hold no secret."""
-    kept = [_anchored(each) for each in settings if each.partition("=")[0].strip() != "corpus.sources"]
+    kept = [_anchored(each, loaded) for each in settings if each.partition("=")[0].strip() != "corpus.sources"]
     replaces_sources = sources or len(kept) < len(settings)
     return {
         "name": loaded.name,
@@ -168,8 +168,13 @@ def _parameters(loaded: Recipe, recipe: str | None, sources: Sequence[str], sett
     }
 
 
-def _anchored(setting: str) -> str:
+def _anchored(setting: str, loaded: Recipe) -> str:
     key, _, value = (part.strip() for part in setting.partition("="))
+    if key in ("corpus.validation_sources", "corpus.test_sources"):
+        sources = getattr(loaded.corpus, key.removeprefix("corpus."))
+        if any(public(source) != source for source in sources):
+            raise OlaiError(f"--set {key} may hold a secret, which Prefect would show. Put it in a recipe file.")
+        return as_setting(key, sources)
     is_folder = key.endswith("warm_start") and value.startswith(".")
     return f"{key}={absolute_source(value, Path.cwd())}" if is_folder else setting
 

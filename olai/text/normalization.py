@@ -5,6 +5,9 @@ import unicodedata
 
 import regex
 
+# Where a script has no spaces, each character counts as a word.
+WORD = regex.compile(r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+|\S", regex.VERSION1)
+
 _HALF_PAIRS = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # the other surrogates are bytes of a command line
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
 

@@ -5,6 +5,10 @@ import io
 import json
 import random
 import zipfile
+from xml.sax.saxutils import escape
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 _TAMIL = [consonant + vowel for consonant in "கசடதபமயரலவ" for vowel in ("", "ா", "ி", "ு", "ெ")]
 _LATIN = [consonant + vowel for consonant in "bdfklmnprst" for vowel in "aeiou"]
@@ -50,9 +54,9 @@ def as_json(value):
     return json.dumps(value, ensure_ascii=False)
 
 
-def as_csv(rows, delimiter=","):
+def as_csv(rows, delimiter=",", quoting=csv.QUOTE_MINIMAL):
     text = io.StringIO()
-    csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(rows)
+    csv.writer(text, delimiter=delimiter, lineterminator="\n", quoting=quoting).writerows(rows)
     return text.getvalue()
 
 
@@ -62,3 +66,36 @@ def as_zip(files):
         for name, content in files.items():
             archive.writestr(name, content)
     return data.getvalue()
+
+
+def as_parquet(columns):
+    data = io.BytesIO()
+    pq.write_table(pa.table(columns), data)
+    return data.getvalue()
+
+
+def as_workbook(sheets):
+    """A sheet that is named "hidden" is."""
+    import openpyxl
+
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        sheet.sheet_state = "hidden" if name == "hidden" else "visible"
+        for row in rows:
+            sheet.append(row)
+    for cell in (cell for sheet in book for row in sheet for cell in row if cell.data_type in "fe"):
+        cell.data_type = "s"  # text, though it begins like a formula
+    book.save(data)
+    return data.getvalue()
+
+
+def as_subtitles(cues, vtt=False):
+    times = "00:00:01,000 --> 00:00:01,900".replace(",", "." if vtt else ",")
+    return "WEBVTT\n\nNOTE by nobody\n\n" * vtt + "".join(f"{n}\n{times}\n{cue}\n\n" for n, cue in enumerate(cues, 1))
+
+
+def as_tweets(texts):
+    tweets = [{"id": str(10**17 + n), "full_text": escape(text), "lang": "en"} for n, text in enumerate(texts)]
+    return "window.YTD.tweets.part0 = " + json.dumps([{"tweet": tweet} for tweet in tweets], indent=2)

@@ -1,6 +1,12 @@
+import gzip
 import hashlib
+import os
+import re
+import sys
 import threading
+import uuid
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from importlib.metadata import version
 
 import pytest
 
@@ -11,13 +17,19 @@ from tests.corpus.samples import prose
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        body, fault = self.server.text.encode(), self.server.faults.pop(0) if self.server.faults else None
-        tag = f'"{hashlib.sha256(body).hexdigest()}"'
+        server = self.server
+        body, fault = server.text.encode(), server.faults.pop(0) if server.faults else None
+        tag = server.tag or f'"{hashlib.sha256(body).hexdigest()}"'
         status = fault if isinstance(fault, int) else 304 if self.headers["If-None-Match"] == tag else 200
-        self.server.seen.append((status, self.path, self.headers["Authorization"]))
+        server.seen.append((status, self.path, self.headers["Authorization"]))
+        server.agent = self.headers["User-Agent"]
         self.send_response(status)
+        if fault in ("gzip", "cut gzip"):
+            body = gzip.compress(body)[: -100 if fault == "cut gzip" else None]
+            self.send_header("Content-Encoding", "gzip")
         self.send_header("ETag", tag)
-        self.send_header("Location", "/moved.txt")
+        self.send_header("Location", server.location)
+        self.send_header("Retry-After", server.retry_after)
         self.send_header("Content-Length", str(len(body) if status == 200 else 0))
         self.end_headers()
         if status == 200:
@@ -33,6 +45,7 @@ def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as running:
         running.text, running.faults, running.seen = prose(), [], []
+        running.tag, running.location, running.retry_after = None, "/moved.txt", ""
         running.url = f"http://127.0.0.1:{running.server_port}/my%20book.txt"
         threading.Thread(target=running.serve_forever, args=(0.01,)).start()
         yield running
@@ -53,7 +66,7 @@ def test_a_download_is_cached_and_a_change_is_noticed(read, server):
 
 
 def test_passing_faults_are_retried_and_redirects_followed(read, server):
-    server.faults = [503, "cut", 302]
+    server.faults = [503, "cut", "cut gzip", 302, "gzip"]
     assert read("text", server.url).text == prose()
 
 
@@ -63,7 +76,36 @@ def test_a_damaged_copy_is_fetched_again(read, server, home):
     assert read("text", server.url).text == prose()
 
 
-@pytest.mark.parametrize(("faults", "cause"), [([404], "404 Not Found"), ([500] * 4, "500"), (["cut"] * 4, "broke")])
+def test_an_address_that_now_leads_elsewhere_is_fetched_again(read, server):
+    server.tag, server.faults = '"1"', [302, None, 302]
+    assert read("text", server.url).text == read("text", server.url).text == prose()
+    server.text, server.location, server.faults = prose(seed=1), "/edition-2.txt", [302, None, 302]
+    assert read("text", server.url).text == prose(seed=1)
+    assert statuses(server) == [302, 200, 302, 304, 302, 304, 302, 200]
+
+
+def test_the_wait_that_a_server_asks_for_is_kept_or_reported(read, refused, server, monkeypatch):
+    monkeypatch.setattr("time.sleep", (waits := []).append)
+    server.faults, server.retry_after = [429], "7"
+    assert (read("text", server.url).text, waits) == (prose(), [7])
+    server.faults, server.retry_after = [503], "Fri, 31 Dec 2100 23:59:59 GMT"
+    assert "asks for a wait of" in refused("text", server.url)
+    assert (statuses(server), server.agent) == ([429, 200, 503], f"olai/{version('olai')}")
+
+
+def test_project_gutenberg_is_asked_once_a_month(read, server, home, monkeypatch):
+    assert download.SELDOM_VISITED.match("https://www.gutenberg.org/cache/epub/100/pg100.txt")
+    monkeypatch.setattr(download, "SELDOM_VISITED", re.compile("http://127"))
+    assert read("text", server.url) == read("text", server.url)
+    os.utime(next(home.glob("downloads/*.receipt")), (1, 1))
+    assert read("text", server.url) == read("text", server.url)
+    assert statuses(server) == [200, 304]
+
+
+@pytest.mark.parametrize(
+    ("faults", "cause"),
+    [([404], "404 Not Found"), ([500] * 4, "500"), (["cut"] * 4, "broke"), (["cut gzip"] * 4, "broke")],
+)
 def test_a_lasting_fault_is_an_error(refused, server, home, faults, cause):
     server.faults = list(faults)
     assert cause in refused("text", server.url)
@@ -99,4 +141,65 @@ def test_secrets_are_sent_but_never_stored_or_shown(read, refused, server, home,
     assert not any(b"hush" in bytes(file) + file.read_bytes() for file in home.rglob("*") if file.is_file())
     server.faults = [403]
     assert "hush" not in refused("text", url) + Text(kind="text", sources=[url]).model_dump_json()
-    assert "hush" not in refused("text", url.replace("http", "ftp")) + caplog.text
+    assert "hush" not in refused("text", url.replace("http", "nonesuch")) + caplog.text
+
+
+@pytest.fixture
+def bucket(monkeypatch, tmp_path):
+    """An S3 server on loopback. No credentials of the machine's are looked for."""
+    import boto3
+    from moto.server import ThreadedMotoServer
+    from s3fs import S3FileSystem
+
+    running = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    running.start()
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    settings = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{running.get_host_and_port()[1]}",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": str(tmp_path / "none"),
+        "AWS_SHARED_CREDENTIALS_FILE": str(tmp_path / "none"),
+        "AWS_ACCESS_KEY_ID": "test",
+        "AWS_SECRET_ACCESS_KEY": "test",
+        "no_proxy": "127.0.0.1",
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    yield boto3.Session().resource("s3", region_name="us-east-1").create_bucket(Bucket=f"b{uuid.uuid4().hex}")
+    S3FileSystem.clear_instance_cache()
+    running.stop()
+
+
+def test_a_file_folder_or_glob_in_s3_is_cached_and_a_change_is_noticed(read, refused, bucket):
+    for key, text in {
+        "a/2.txt": prose(),
+        "a/10.txt": prose(seed=1),
+        "a/cover.png": "x",
+        "a/": "",
+        "ab.txt": "x",
+    }.items():
+        bucket.put_object(Key=key, Body=text.encode())
+    url, doing = f"s3://{bucket.name}/a", set()
+    assert read("text", f"{url}/2.txt").text == prose()
+    assert read("text", url).manifest.dropped == {"other kind of file": 1}
+    assert read("text", f"{url}/*.txt").text == prose() + prose(seed=1)
+    assert read("text", url, progress=lambda what, *_: doing.add(what)).text == prose() + prose(seed=1)
+    assert not doing
+    bucket.put_object(Key="a/2.txt", Body=prose(seed=2).encode())
+    assert read("text", url).text == prose(seed=2) + prose(seed=1)
+    assert "does not exist" in refused("text", f"{url}/3.txt")
+
+
+def test_a_public_bucket_needs_no_credentials(read, refused, bucket, monkeypatch):
+    bucket.put_object(Key="open.txt", Body=prose().encode(), ACL="public-read")
+    bucket.put_object(Key="closed.txt", Body=prose().encode())
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    assert read("text", f"s3://{bucket.name}/open.txt").text == prose()
+    assert "access is denied" in refused("text", f"s3://{bucket.name}/closed.txt")
+
+
+def test_without_fsspec_the_extra_is_named(refused, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fsspec", None)
+    assert "`remote` extra" in refused("text", "s3://bucket/a.txt")

@@ -63,6 +63,7 @@ POEM_FILES = {
     "by title.json": as_json({f"Title {n}": poem.split("\n") for n, poem in enumerate(POEMS)}),
     "decomposed.json": json.dumps([unicodedata.normalize("NFD", poem) for poem in POEMS]),
     "blocks.txt": "\n\n".join(POEMS),
+    "marked.txt": "".join(f"<|startoftext|>{poem}<|endoftext|>\n" for poem in POEMS),
     "rules.txt": "\n\n* * *\n\n".join(POEMS),
     "files.zip": as_zip({f"{n}.txt": poem + "\n" for n, poem in enumerate(POEMS)}),
 }
@@ -71,10 +72,14 @@ POEM_FILES = {
 @pytest.mark.parametrize("verse", ["kural", "any"])
 @pytest.mark.parametrize("name", KURAL_FILES)
 def test_couplets_are_found_however_they_are_kept(read, save, name, verse):
-    if (name, verse) != ("repository.zip", "any"):
-        assert read("poems", save(name, KURAL_FILES[name]), verse=verse).texts == COUPLETS
+    result = read("poems", save(name, KURAL_FILES[name]), verse=verse)
+    if (name, verse) == ("repository.zip", "any"):
+        assert result.texts[-30:] == COUPLETS
+    elif (name, verse) == ("book.txt", "any"):  # its headings are dropped only where the recipe says so
+        assert result.texts == list(dict.fromkeys(KURAL_FILES[name].splitlines()))
+        assert "`kural` recipe" in result.manifest.notes[0]
     else:
-        assert read("poems", save(name, KURAL_FILES[name])).texts[-30:] == COUPLETS
+        assert result.texts == COUPLETS
 
 
 @pytest.mark.parametrize("name", POEM_FILES)

@@ -3,10 +3,13 @@ import io
 import os
 import tarfile
 
+import pandas as pd
+import pyarrow as pa
 import pytest
 
 from olai.corpus import limits
-from tests.corpus.samples import as_zip, prose
+from olai.corpus.in_memory import as_source
+from tests.corpus.samples import as_csv, as_zip, names, poems, prose
 
 FILES = {f"book/{n}.txt": prose(50, seed=n) for n in (1, 2, 10)}
 TEXT = "".join(FILES.values())
@@ -91,3 +94,55 @@ def test_past_a_limit_the_refusal_names_it(refused, save, monkeypatch, limit, pa
     low = getattr(limits, limit)._replace(maximum=2 if limit == "MEMBERS" else 30_000 if limit == "UNPACKED" else 1000)
     monkeypatch.setattr(limits, limit, low)
     assert f"limit of {low.maximum:,} {low.of}" in refused("text", save("a", pack(FILES)))
+
+
+def texts_by_split(result):
+    rows = list(zip(result.texts, result.columns["split"], strict=True))
+    return {name: [text for text, split in rows if split == name] for name in ("train", "validation", "test")}
+
+
+def test_held_out_files_are_their_splits_even_within_the_training_folder(read, save):
+    train, validation, test = (save(f"data/{n}.txt", prose(count, n)) for n, count in enumerate((200, 20, 2)))
+    result = read("text", train.parent, validation_sources=[str(validation)], test_sources=[str(test)])
+    assert list(map("".join, texts_by_split(result).values())) == [f.read_text() for f in (train, validation, test)]
+    assert [source.split for source in result.manifest.sources] == ["train", "validation", "test"]
+
+
+def test_a_split_that_names_no_file_takes_its_usual_share(read, save):
+    file, extra = save("a.txt", "\n".join(names(200))), ["Ada", "Ben", "Cy"]
+    usual = texts_by_split(read("text", file))
+    result = read("text", file, validation_sources=[str(save("b.txt", "\n".join([*extra, usual["train"][0]])))])
+    found = texts_by_split(result)
+    assert (found["validation"], found["test"], result.manifest.dropped["duplicate"] > 0) == (
+        extra,
+        usual["test"],
+        True,
+    )
+
+
+def test_a_held_out_table_has_the_columns_of_the_training_one(read, save):
+    rows = [["name", "category"], *([name, "ab"[n % 2]] for n, name in enumerate(names()))]
+    result = read(
+        "text", save("a.csv", as_csv(rows[:-2])), test_sources=[str(save("b.csv", as_csv([rows[0], *rows[-2:]])))]
+    )
+    assert [result.texts, result.columns["label"]] == list(map(list, zip(*rows[1:], strict=True)))
+
+
+def test_held_out_files_need_text_of_their_own(refused, save):
+    file, copy, part = save("a.txt", "\n".join(names())), save("b.txt", "\n".join(names())), save("c.txt", names()[0])
+    assert "named for two splits" in refused("text", file, test_sources=[str(copy)])
+    assert "c.txt holds no text of its own for the test split" in refused("text", file, test_sources=[str(part)])
+
+
+@pytest.mark.parametrize("make", [list, iter, pd.Series, pa.array, lambda texts: pa.table({"text": texts})])
+def test_texts_in_memory_are_read_like_a_file(read, make):
+    with as_source(make([*poems(), None])) as file:
+        result = read("text", file)
+    assert (result.texts, result.manifest.dropped, file.exists()) == (poems(), {"empty": 1}, False)
+
+
+def test_a_data_frame_may_have_any_other_columns(read):
+    frame = pd.DataFrame({"poem": poems(), "genre": ["ode", None] * 15, 0: [1, {2}] * 15, "on": pd.Timestamp(0)})
+    with as_source(frame) as file:
+        result = read("text", file)
+    assert (result.texts, result.columns["label"]) == (poems(), ["ode", None] * 15)

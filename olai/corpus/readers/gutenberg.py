@@ -3,14 +3,11 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator
-from functools import partial
 
-from olai.corpus import boilerplate
 from olai.corpus.archives import Member
-from olai.corpus.decoding import decode, lines_of
-from olai.corpus.formats import PLAIN, is_content
-from olai.corpus.passages import passages, word_passages
-from olai.corpus.reading import RawDocument, ReadLog
+from olai.corpus.formats import PLAIN, book_paragraphs, document_text, is_content
+from olai.corpus.passages import as_passages, word_passages
+from olai.corpus.reading import Piece, RawDocument, ReadLog
 from olai.schemas.corpus import Gutenberg
 from olai.schemas.dataset import Split
 from olai.schemas.errors import BadSource
@@ -34,12 +31,14 @@ def read(members: Iterable[Member], corpus: Gutenberg, log: ReadLog) -> Iterator
         yield from _read_words(books, corpus)
         return
     log.running = True
-    for name, paragraphs in books:
-        yield from (RawDocument(passage, name) for passage in passages(lines_of(paragraphs), corpus.passage_characters))
+    pieces = (Piece(text, name, number) for number, (name, paragraphs) in enumerate(books) for text in paragraphs)
+    yield from as_passages(pieces, corpus.passage_characters, log)
 
 
 def _paragraphs(member: Member, corpus: Gutenberg, log: ReadLog) -> Iterator[str]:
-    return boilerplate.work(lines_of(decode(member, corpus.encoding, log)), partial(log.drop, where=member.name))
+    with log.passing_over(member.name, member.alone):
+        return book_paragraphs(document_text(member.blocks(), member.name, corpus.encoding, log), member.name, log)
+    return iter(())
 
 
 def words_of(paragraphs: Iterable[str]) -> Iterator[str]:
@@ -53,7 +52,8 @@ def _read_words(books: Books, corpus: Gutenberg) -> Iterator[RawDocument]:
         yield from _sliced(books, corpus)
         return
     for name, paragraphs in books:
-        yield from (RawDocument(passage, name) for passage in word_passages(words_of(paragraphs), _PASSAGE_CHARACTERS))
+        for passage in word_passages(words_of(paragraphs), _PASSAGE_CHARACTERS):
+            yield RawDocument(passage, name, may_repeat=True)
 
 
 def _sliced(books: Books, corpus: Gutenberg) -> Iterator[RawDocument]:
@@ -70,7 +70,7 @@ def _sliced(books: Books, corpus: Gutenberg) -> Iterator[RawDocument]:
     for (name, split), group in itertools.groupby(taken, lambda item: (item[0], _slice(item[1] / total, corpus))):
         words = [word for *_, word in group]
         for start in range(0, len(words), _PASSAGE_WORDS):
-            yield RawDocument(" ".join(words[start : start + _PASSAGE_WORDS]), name, split=split)
+            yield RawDocument(" ".join(words[start : start + _PASSAGE_WORDS]), name, split=split, may_repeat=True)
 
 
 def _slice(share: float, corpus: Gutenberg) -> Split:

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from olai.corpus import limits
 from olai.corpus.archives import Member
-from olai.corpus.decoding import UnusableFile, decode, joined
-from olai.corpus.reading import RawDocument, ReadLog
+from olai.corpus.readers.code import source_of
+from olai.corpus.reading import RawDocument, ReadLog, UnusableFile
 from olai.schemas.corpus import Java
 from olai.text.java import COMMENT_OR_LITERAL, is_unclosed
 
@@ -23,11 +22,10 @@ def wanted(name: str) -> bool:
 
 def read(members: Iterable[Member], corpus: Java, log: ReadLog) -> Iterator[RawDocument]:
     for member in members:
-        if source := joined(decode(member, corpus.encoding, log), limits.DOCUMENT, member.name):
-            try:
-                yield clean(source, member.name, corpus)
-            except UnusableFile as unusable:
-                unusable.raise_or_skip(member, log)
+        with log.passing_over(member.name, member.alone):
+            document = clean(source := source_of(member, corpus, log), member.name, corpus)
+            log.change("file without its comments or spare space", member.name, document.text != source)
+            yield document
 
 
 def clean(source: str, name: str, corpus: Java) -> RawDocument:

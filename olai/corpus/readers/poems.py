@@ -1,79 +1,92 @@
 """Poems: one document each, from records or from plain text."""
 
-import re
+import itertools
 from collections.abc import Iterable, Iterator
 
-from olai.corpus import limits, verse
+from olai.corpus import layout, limits, verse
 from olai.corpus.archives import Member
-from olai.corpus.decoding import UnusableFile, joined
-from olai.corpus.formats import PLAIN, STRUCTURED, is_content
-from olai.corpus.reading import RawDocument, ReadLog
-from olai.corpus.records import Plain, Record, read_records
-from olai.corpus.splitting import MIN_DOCUMENTS
+from olai.corpus.decoding import joined
+from olai.corpus.formats import PLAIN, STRUCTURED, TWEETS_FILE, Plain, is_content
+from olai.corpus.reading import Piece, RawDocument, ReadLog, UnusableFile, peek
+from olai.corpus.records import Record, read_records
 from olai.schemas.corpus import Poems
 from olai.schemas.errors import BadSource
 
 _ONE_POEM_CHARACTERS = 8000  # in a folder, a file up to this long is one poem
 _UNREAD = {".xml", ".yaml", ".yml", ".toml", ".sql", ".js", ".html", ".htm"}
-_RULE = re.compile(r"\n[ \t]*+(?:%|(?:[-=*_~#][ \t]*+){3,}|<\|endoftext\|>)[ \t]*(?=\n)")
-_WIDE_GAP = re.compile(r"\n(?:[ \t]*+\n){2,}")
-_GAP = re.compile(r"\n(?:[ \t]*+\n)+")
+_CHECKED_FOR_MARKS = 100
 
 
 def wanted(name: str) -> bool:
-    return is_content(name, PLAIN | STRUCTURED)
+    return is_content(name, PLAIN | STRUCTURED) or bool(TWEETS_FILE.fullmatch(name))
 
 
 def read(members: Iterable[Member], corpus: Poems, log: ReadLog) -> Iterator[RawDocument]:
     log.separators = ("\n", "\n\n")
-    for item in read_records(members, corpus, log):
-        for record in _from_plain(item, corpus, log) if isinstance(item, Plain) else [item]:
-            poem = verse.as_couplet(verse.tidy(record.text)) if record.couplet else verse.tidy(record.text)
-            if not poem:
-                log.drop("empty", record.source)
-            elif record.couplet and not corpus.label:
-                yield RawDocument(poem, record.source, record.label or verse.chapter_of(poem))
-            else:
-                yield RawDocument(poem, record.source, record.label)
+    documents = filter(None, (_cleaned(*poem, corpus, log) for poem in _poems(members, corpus, log)))
+    opening = list(itertools.islice(documents, _CHECKED_FOR_MARKS))
+    layout.mention_marks([document.text for document in opening], corpus, log)
+    return itertools.chain(opening, documents)
 
 
-def holds_couplets(text: str) -> bool:
-    """Whether plain text is kurals, perhaps with headings or commentaries between them."""
-    found = list(verse.in_plain_text(text[:30_000]))
-    couplets = [poem for poem, is_couplet in found if is_couplet]
-    regular = sum([len(line.split()) for line in poem.split("\n")] == [4, 3] for poem in couplets)
-    return regular > 0.6 * len(couplets) and len(couplets) > 0.12 * len(found)
-
-
-def _from_plain(plain: Plain, corpus: Poems, log: ReadLog) -> Iterator[Record]:
-    name = plain.member.name
-    if not (text := joined(plain.blocks, limits.WHOLE_FILE, name)):
-        return
-    if plain.member.suffix in _UNREAD:
-        raise BadSource(f"{name} is in a format that olai does not read poems from. Save them as JSON, CSV or text.")
-    if holds_couplets(text):
-        for poem, is_couplet in verse.in_plain_text(text):
-            if is_couplet:
-                yield Record(poem, name, None, couplet=True)
-            else:
-                log.drop("line that is no couplet", name)
-    elif corpus.verse == "kural":
-        problem = f"{name} holds no two-line Tamil verse: it begins {text.strip()[:50]!r}."
-        UnusableFile("file without couplets", f"{problem} For other poems, use the `poems` recipe.").raise_or_skip(
-            plain.member, log
-        )
+def _cleaned(record: Record, may_repeat: bool, corpus: Poems, log: ReadLog) -> RawDocument | None:
+    text, source, label, is_couplet = record
+    text = layout.with_line_breaks(text, corpus.line_breaks, source, log)
+    if is_couplet and verse.has_tamil(text):
+        poem = verse.as_couplet(text)
+        log.change("couplet set as two bare lines", source, poem != text)
+        label = label or (verse.chapter_of(poem) if corpus.label is None else None)
     else:
-        whole = not plain.member.alone and len(text) <= _ONE_POEM_CHARACTERS
-        yield from (Record(poem, name, None, couplet=False) for poem in ([text] if whole else _divided(text.strip())))
+        poem = layout.trimmed(text, source, log)
+    log.drop("empty", source, not poem)
+    return RawDocument(poem, source, label, None, may_repeat) if poem else None
 
 
-def _divided(text: str) -> list[str]:
-    """At the strongest mark that is in regular use: rules, wide gaps between stanzas' gaps, blank lines, or lines."""
-    by_gaps = _GAP.split(text)
-    if len(poems := _RULE.split(f"\n{text}\n")) >= max(MIN_DOCUMENTS, len(by_gaps) / 50):
-        return [poem for poem in poems if poem.strip()]
-    if len(poems := _WIDE_GAP.split(text)) >= MIN_DOCUMENTS and len(by_gaps) / 50 <= len(poems) <= len(by_gaps) / 1.5:
-        return poems
-    lines = [line for line in text.split("\n") if line.strip()]
-    marked = sum("\n" in verse.tidy(line) for line in lines[:100]) > len(lines[:100]) / 2
-    return lines if marked or len(by_gaps) == 1 else by_gaps
+def _poems(members: Iterable[Member], corpus: Poems, log: ReadLog) -> Iterator[tuple[Record, bool]]:
+    """Each with whether it may repeat."""
+    for item in read_records(members, corpus, log):
+        if not isinstance(item, Plain):
+            yield item, False
+            continue
+        name = item.member.name
+        if item.member.suffix in _UNREAD and corpus.format == "auto":
+            problem = f"{name} is in a format that olai does not read poems from"
+            raise BadSource(f"{problem}. Save them as JSON, CSV or text, or add --set corpus.format=text.")
+        opening, pieces = peek(Piece(block, name, 0) for block in item.blocks)
+        text = "".join(piece.text for piece in opening)
+        if corpus.verse == "kural" or (verse.holds_couplets(text) and not layout.named(corpus)):
+            text = joined((piece.text for piece in pieces), limits.WHOLE_FILE, name)
+            if (couplets := _couplets(text, item.member, corpus, log)) is not None:
+                yield from ((Record(couplet, name, None, True), False) for couplet in couplets)
+                continue
+            pieces = iter([Piece(text, name, 0)])
+        if not (found := layout.named(corpus)) and not item.member.alone and len(text) <= _ONE_POEM_CHARACTERS:
+            yield Record(text.strip("\n"), name, None, False), False
+            continue
+        for poem in layout.divided(pieces, found or layout.guess(text, is_verse=True), log):
+            yield Record(poem.text, name, None, False), poem.may_repeat
+
+
+def _couplets(text: str, member: Member, corpus: Poems, log: ReadLog) -> list[str] | None:
+    """None if the text has other lines too, such as headings, which only `verse = "kural"` may drop."""
+    if not verse.holds_couplets(text):
+        with log.passing_over(member.name, member.alone):
+            problem = f"{member.name} holds no two-line Tamil verse: it begins {text.strip()[:50]!r}."
+            raise UnusableFile("file without couplets", f"{problem} For other poems, use the `poems` recipe.")
+        return []
+    found = list(verse.in_plain_text(text))
+    couplets = [poem for poem, is_couplet in found if is_couplet]
+    if len(couplets) < len(found) and corpus.verse != "kural":
+        log.notes["couplets"] = (
+            f"{member.name} holds kurals among other lines. For those alone, use the `kural` recipe."
+        )
+        return None
+    log.drop("line that is no couplet", member.name, len(found) - len(couplets))
+    log.change("couplet set as two bare lines", member.name, _absent(couplets, text))
+    return couplets
+
+
+def _absent(couplets: list[str], text: str) -> int:
+    """How many are not whole lines of the text, as they have lost a number or some spaces."""
+    lines = set(text.split("\n"))
+    return sum(not lines.issuperset(couplet.split("\n")) for couplet in couplets)
