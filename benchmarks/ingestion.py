@@ -2,26 +2,30 @@
 
 import json
 import multiprocessing
+import re
 import resource
 import string
 import sys
 import time
+import uuid
 import zipfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from benchmarks.bench import corpus, print_table, scratch
+from olai.corpus.archives import zstd
 from olai.corpus.ingest import ingest
 from olai.corpus.packaged import jdk_sources
-from olai.schemas.corpus import Corpus, Gutenberg, Java, Poems
+from olai.schemas.corpus import Code, Corpus, Gutenberg, Java, Poems, Text
 
 COPIES = 10
 
 
 def main() -> None:
-    header = ["source", "MB of text", "documents", "seconds", "peak MB", "seconds when unchanged"]
+    header = ["source", "MB", "documents", "seconds", "peak MB", "seconds when unchanged"]
     with scratch() as folder:
         print_table(header, _rows(folder))
 
@@ -31,10 +35,28 @@ def _rows(folder: Path) -> Iterator[list[str]]:
     cases: list[tuple[str, Corpus, Callable[[], Path]]] = [
         ("Shakespeare", Gutenberg(kind="gutenberg"), lambda: book),
         ("Shakespeare × 10, one file", Gutenberg(kind="gutenberg"), lambda: _apart(_books, book, folder / "10.txt")),
-        ("Tang poems × 100, JSON Lines", Poems(kind="poems"), lambda: _apart(_poems, 100, folder / "100.jsonl")),
-        ("Tang poems × 1,000, JSON Lines", Poems(kind="poems"), lambda: _apart(_poems, 1000, folder / "1000.jsonl")),
+        *(
+            (
+                f"Tang poems × {copies:,}, {ending}",
+                Poems(kind="poems"),
+                partial(_apart, _poems, copies, folder / f"a{ending}"),
+            )
+            for ending in (".jsonl", ".jsonl.zst", ".csv", ".parquet", ".xlsx")
+            for copies in (100, 1000)
+        ),
+        *(
+            (
+                f"Shakespeare's lines × {copies}, {name}",
+                Text(kind="text"),
+                partial(_apart, _lines, book, copies, folder / name),
+            )
+            for name in ("list.txt", "film.srt", "tweets.js")
+            for copies in (1, COPIES)
+        ),
         ("JDK src.zip", Java(kind="java"), lambda: jdk),
+        ("JDK src.zip, as code", Code(kind="code"), lambda: jdk),
         ("JDK src.zip × 10, one zip", Java(kind="java"), lambda: _apart(_projects, jdk, folder / "10.zip")),
+        ("JDK src.zip × 10, as code", Code(kind="code"), lambda: folder / "10.zip"),
     ]
     for name, settings, make in cases:
         source = make()
@@ -92,14 +114,34 @@ def _books(book: Path, to: Path) -> Path:
 
 
 def _poems(copies: int, to: Path) -> Path:
-    records = json.loads(corpus("poems/tang300.json").read_bytes())
-    with to.open("w", encoding="utf-8") as file:
-        for copy in range(copies):
+    import pandas as pd
+
+    poems = json.loads(corpus("poems/tang300.json").read_bytes())
+    records = (poem | {"paragraphs": [*poem["paragraphs"], str(copy)]} for copy in range(copies) for poem in poems)
+    if ".jsonl" in to.suffixes:
+        with (zstd.open if to.suffix == ".zst" else open)(to, "wt", encoding="utf-8") as file:
             for record in records:
-                print(
-                    json.dumps(record | {"paragraphs": [*record["paragraphs"], str(copy)]}, ensure_ascii=False),
-                    file=file,
-                )
+                # Without an id of their own, the copies would pack past the limit.
+                print(json.dumps(record | {"id": str(uuid.uuid4())}, ensure_ascii=False), file=file)
+        return to
+    table = pd.DataFrame([(r["author"], r["title"], "\n".join(r["paragraphs"])) for r in records])
+    save = {".csv": "to_csv", ".parquet": "to_parquet", ".xlsx": "to_excel"}[to.suffix]
+    getattr(table.set_axis(["author", "title", "poem"], axis="columns"), save)(to, index=False)
+    return to
+
+
+def _lines(book: Path, copies: int, to: Path) -> Path:
+    with zipfile.ZipFile(book) as archive:
+        words = [re.findall(r"\w+", line) for line in archive.read("shakespeare.txt").decode().splitlines()]
+    distinct = list(dict.fromkeys(" ".join(line[:6]) for line in words[3000:] if len(line) > 3))
+    lines = [f"{line} {copy}" for copy in range(copies) for line in distinct]
+    with to.open("w", encoding="utf-8") as file:
+        if to.suffix == ".js":
+            file.write("window.YTD.tweets.part0 = ")
+            json.dump([{"tweet": {"id": str(n), "full_text": line}} for n, line in enumerate(lines)], file, indent=2)
+        else:
+            form = "{0}\n00:00:01,000 --> 00:00:02,000\n{1}\n\n" if to.suffix == ".srt" else "{1}\n"
+            file.writelines(form.format(*numbered) for numbered in enumerate(lines, 1))
     return to
 
 

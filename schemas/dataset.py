@@ -58,7 +58,7 @@ class DatasetManifest(Frozen):
     """How often the text was changed, by kind of change."""
     first_changed: dict[str, str] = Field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    """Other ways to read the source, each with the setting that picks it."""
+    """What is easy to miss, and other ways to read the source, each with the setting that picks it."""
     settings: dict[str, JsonValue] = Field(default_factory=dict)
     """The recipe's `[corpus]` table, without its sources."""
     sources: tuple[SourceRecord, ...] = ()

@@ -10,10 +10,10 @@ from olai.schemas.variant import Mix, Network, TokenizerSettings, Training, Vari
 CORPUS = Poems(kind="poems", sources=["poems.json"], test=0.2)
 VARIANT = Variant(tokenizer={"kind": "bpe"}, network={"units": 128}, training={"seconds": 30})
 DEFAULTS = {
-    Poems: {"validation": 0.1, "test": 0.1, "verse": "any"},
-    Gutenberg: {"validation": 0.1, "test": 0.1, "passage_characters": 3000, "words": False, "examples": 0},
+    Poems: {"validation": 0.1, "test": 0.1, "verse": "any", "format": "auto", "layout": "auto", "line_breaks": ()},
+    Gutenberg: {"validation": 0.1, "test": 0.1, "passage_characters": None, "words": False, "examples": 0},
     Java: {"validation": 0.1, "test": 0.1, "comments": False, "blank_lines": False},
-    Text: {"validation": 0.1, "test": 0.1, "passage_characters": 3000, "layout": "auto", "characters": 0},
+    Text: {"validation": 0.1, "test": 0.1, "passage_characters": None, "layout": "auto", "characters": 0},
     TokenizerSettings: {"kind": "characters", "size": 4000},
     Network: {"cell": "lstm", "layers": 1, "tied": False, "structure": "many-to-many", "padding": "left"},
     Training: {
@@ -35,7 +35,7 @@ def key_of(variant):
 
 
 def test_keys_are_pinned():
-    assert dataset_key(CORPUS, ["contents"]) == "b05778bfc044a6b5"
+    assert dataset_key(CORPUS, ["contents"]) == "da0130232d32f145"
     assert key_of(VARIANT) == "51a62d9230e2"
     assert bundle_key("network", "mixed", Mix(of="tuned"), Sampling(length=120)) == "cff8064b735b"
 

@@ -93,6 +93,7 @@ class _Statistics:
         self._alphabet: Counter[str] = Counter()
         self._labels: set[str | None] = set()
         self._contained: set[str] = set()
+        self._spaced_lines = 0
 
     def add(self, batch: list[Row], separators: tuple[str, ...]) -> None:
         for _, document in batch:
@@ -101,12 +102,16 @@ class _Statistics:
             self._labels.add(document.label)
         texts = [document.text for _, document in batch]
         self._contained.update(mark for mark in separators if any(mark in text for text in texts))
+        self._spaced_lines += sum(text.count(" \n") for text in texts)
         counts = np.bincount(np.frombuffer("".join(texts).encode("utf-32-le"), "<u4"))
         self._alphabet.update({chr(code): int(counts[code]) for code in np.flatnonzero(counts)})
 
     def fields(self, log: ReadLog) -> dict[str, Any]:
         rarest = sorted((n, character) for character, n in self._alphabet.items() if n <= _RARE_COUNT)
+        unseen = {"no-break space": self._alphabet["\xa0"], "space at a line's end": self._spaced_lines}
+        kept = [f"Kept as written: {count:,} × {what}" for what, count in unseen.items() if count]
         return {
+            "notes": (*log.notes.values(), *kept),
             "separator": next((mark for mark in log.separators if mark not in self._contained), log.separator),
             "splits": {s: Size(documents=self.documents[s], characters=self._characters[s]) for s in get_args(Split)},
             "labels": len(self._labels - {None}),

@@ -36,7 +36,7 @@ _ID = _word_pattern("id|uuid|guid|slug|url|link|date")
 _LABEL = _word_pattern("category|label|class|genre")
 # An address, a number, a hash or a date.
 _IDENTIFIER = re.compile(r"\w+://\S+|[\W\d_]*|(?=.*\d)[\da-f-]{8,}|(?=.*\d{4})[\W\d]*\w+[\W\d]*\w?", re.DOTALL)
-_SUBSTANTIAL_CHARACTERS = 40
+_LINE_CHARACTERS, _SUBSTANTIAL_CHARACTERS = 12, 40
 _KURAL_LIKENESS = 0.6
 _CHAPTER_COUPLETS = 10
 _MAX_LISTED = 12
@@ -60,8 +60,7 @@ def couplet_field(fields: Sequence[Field], name: str) -> Field | None:
 
 def text_field(fields: Sequence[Field], name: str) -> Field | None:
     """The field that holds the texts, None if none may, and an error if several may."""
-    lines = {id(part) for found in fields for part in found.parts}
-    texts = [found for found in fields if id(found) not in lines and _is_text(found)]
+    texts = possible_texts(fields)
     most = max((len(found.values) for found in texts), default=0)
     texts = [found for found in texts if not _is_blurb(found, most)]
     own = [found for found in texts if not _ABOUT_THE_WORK.search(_name_words(found))]
@@ -76,6 +75,13 @@ def text_field(fields: Sequence[Field], name: str) -> Field | None:
     raise ask_for_field(f"{name} has several fields that may hold the text", options)
 
 
+def possible_texts(fields: Sequence[Field]) -> list[Field]:
+    """Numbered fields count as one if they may be lines, as `Line1` and `Line2` may and `Type1` and `Type2` may not."""
+    joined = [found for found in fields if found.parts and all(_may_be_a_line(p) for p in found.parts if p.sample)]
+    lines = {part for found in joined for part in found.parts}
+    return [found for found in fields if (found in joined if found.parts else found not in lines) and _is_text(found)]
+
+
 def chapter_field(fields: Sequence[Field], couplets: Field) -> Field | None:
     """A Tamil field that puts the couplets in groups of ten."""
     for found in fields:
@@ -88,8 +94,8 @@ def chapter_field(fields: Sequence[Field], couplets: Field) -> Field | None:
 
 def label_fields(fields: Sequence[Field], text: Field) -> tuple[Field | None, list[Field]]:
     """The field that its name shows to be the label, if one does, and all that put the texts in a few groups."""
-    beside = [found for found in fields if found.collection == text.collection and found not in (text, *text.parts)]
-    few = [found for found in beside if found.sample and len(set(found.sample)) <= len(found.sample) / 3]
+    beside = [found for found in fields if found.collection == text.collection and not found.parts]
+    few = [found for found in beside if found is not text and 0 < len(set(found.sample)) <= len(found.sample) / 3]
     named = [found for found in few if _LABEL.fullmatch(_name_words(found).strip())]
     return named[0] if len(named) == 1 else None, [found for found in few if len(set(found.sample)) > 1]
 
@@ -148,6 +154,10 @@ def _is_text(found: Field) -> bool:
     words, different = _name_words(found).rpartition(".")[2], len(_wordy(found))
     is_named_so = different >= MIN_DOCUMENTS and _THE_WORK.fullmatch(words)
     return bool(is_named_so) or (different > len(found.sample) / 3 and not _ID.search(words))
+
+
+def _may_be_a_line(found: Field) -> bool:
+    return _is_text(found) and (_evidence(found)[0] or statistics.fmean(map(len, found.sample)) >= _LINE_CHARACTERS)
 
 
 def _is_blurb(found: Field, most_values: int) -> bool:

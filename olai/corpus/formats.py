@@ -71,9 +71,10 @@ def open_member(member: Member, corpus: Records, log: ReadLog) -> Plain | Iterat
     return iter(())
 
 
-def document_text(data: Iterable[bytes], name: str, encoding: str | None, log: ReadLog) -> Iterator[str]:
+def document_text(member: Member, encoding: str | None, log: ReadLog) -> Iterator[str]:
     """The blocks of a file that can only be plain text."""
-    return _begun(as_text(_without_markup(decode(data, name, encoding, log), name), name, log))
+    blocks = _without_markup(decode(member.blocks(), member.name, encoding, log), member.name)
+    return _begun(as_text(blocks, member.name, log))
 
 
 def book_paragraphs(blocks: Iterable[str], name: str, log: ReadLog) -> Iterator[str]:
@@ -112,6 +113,8 @@ def _opened(member: Member, corpus: Records, log: ReadLog) -> Plain | Iterator[T
         case "json":
             return _json(member, first, blocks, corpus, log)
         case "table":
+            if corpus.format == "auto" and member.suffix not in _TABLES:
+                log.notes["format"] = f"{name} is read as a table. To take its lines whole: --set corpus.format=text"
             rows = tables.delimited_rows(whole_lines_of(blocks, limits.DOCUMENT, name), name, corpus, log)
             return (Tree(row, name, member.alone) for row in tables.records(rows, name, corpus, log))
         case "subtitles":

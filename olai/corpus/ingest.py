@@ -93,7 +93,6 @@ def _build(name: str, corpus: Corpus, sources: _Sources, log: ReadLog, progress:
         first_dropped=log.first_dropped,
         changed=log.changed,
         first_changed=log.first_changed,
-        notes=tuple(log.notes.values()),
         settings=corpus.model_dump(mode="json", exclude=set(SOURCE_KEYS)),
         sources=tuple(records),
         encodings=log.encodings,

@@ -79,7 +79,7 @@ class Reader:
             if (mark := self._next_character()) == ",":
                 self._at += 1
                 if self._next_character() == "]":
-                    raise self._refusal(self._at, "a comma follows the last item")
+                    raise self._refusal(self._at, "expecting value")
             elif mark != "]":
                 raise self._refusal(self._at, "expecting ',' or ']'")
         self._at += 1
@@ -128,7 +128,7 @@ class Reader:
 
     def _refusal(self, at: int, problem: str) -> UnusableFile:
         line, column = self._place(at)
-        before, after = self._text[:at].rstrip(), self._text[at:].lstrip()
+        before, after = self._text[:at].rstrip(), self._text[at : at + 1000].lstrip()
         place = f"line {line:,}, column {column:,}"
         if MERGE_MARKER.match(after):
             return merge_conflict(self._name, line)

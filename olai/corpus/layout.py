@@ -35,7 +35,7 @@ _REFRAIN_REACH = 50  # lines
 
 def named(corpus: Records) -> Layout | None:
     if corpus.separator:
-        return Layout(re.compile(re.escape(corpus.separator)), marker=corpus.separator)
+        return Layout(re.compile(re.escape(corpus.separator)), marker=corpus.separator.strip())
     return {"running": RUNNING, "items": LINES, "blocks": BLOCKS}.get(corpus.layout)
 
 
@@ -45,7 +45,7 @@ def guess(text: str, is_verse: bool = False) -> Layout:
     blocks = _blocks_of(text, BLOCKS)
     if not lines:
         return RUNNING
-    if marked := _marked(text, lines, len(blocks), is_verse):
+    if marked := _marked(text, lines, blocks, is_verse):
         return marked
     has_gaps, has_refrains = len(blocks) > max(len(lines) / 50, 5), _has_refrains(lines)
     if is_verse:
@@ -118,13 +118,15 @@ def _break_pattern(marks: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(f"(?:(?<! ) +)?(?:{spellings}) *\n?")
 
 
-def _marked(text: str, lines: list[str], blocks: int, is_verse: bool) -> Layout | None:
+def _marked(text: str, lines: list[str], blocks: list[str], is_verse: bool) -> Layout | None:
     """A language model's end-of-text token, or a rule in regular use between texts too short to be scenes."""
     tokens = _END_OF_TEXT.findall(text)
     if len(tokens) >= MIN_DOCUMENTS or (tokens and any(map(_END_OF_TEXT.fullmatch, lines))):
         return Layout(_END_OF_TEXT, marker=tokens[-1])
     for rule, count in Counter(filter(_RULE.fullmatch, lines)).most_common(1):
-        if count + 1 >= max(MIN_DOCUMENTS, blocks / 50, 0 if is_verse else len(text) / _MAX_RULED_CHARACTERS):
+        fewest = max(MIN_DOCUMENTS, len(blocks) / 50, 0 if is_verse else len(text) / _MAX_RULED_CHARACTERS)
+        is_within_blocks = len(blocks) >= MIN_DOCUMENTS and _common_start(blocks) not in ("", f"{rule}\n"[:2])
+        if count + 1 >= fewest and not is_within_blocks:  # in ABC tunes, % is a comment
             return Layout(re.compile(rf"(?m)^[ \t]*+{re.escape(rule)}[ \t]*$"), marker=rule)
     return None
 
@@ -137,8 +139,12 @@ def _blocks_of(text: str, layout: Layout) -> list[str]:
 def _are_regular(blocks: list[str]) -> bool:
     """Most have one number of lines, as haiku do, or nearly all begin alike, as tunes in ABC do."""
     [(breaks, same_size)] = Counter(block.count("\n") for block in blocks).most_common(1)
-    [(_, same_start)] = Counter(block[:2] for block in blocks if "\n" in block).most_common(1) or [("", 0)]
-    return (breaks > 0 and same_size >= 0.6 * len(blocks)) or same_start >= 0.8 * len(blocks)
+    return (breaks > 0 and same_size >= 0.6 * len(blocks)) or bool(_common_start(blocks))
+
+
+def _common_start(blocks: list[str]) -> str:
+    starts = Counter(block.lstrip()[:2] for block in blocks if "\n" in block)
+    return next((start for start, count in starts.most_common(1) if count >= 0.8 * len(blocks)), "")
 
 
 def _is_wrapped(lines: list[str]) -> bool:

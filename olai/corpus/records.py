@@ -16,7 +16,7 @@ from olai.text.normalization import normalize
 
 _BATCH_SIZE = 1 << 22
 _MIN_VALUES = 3  # in a folder, a file with fewer is taken for settings or a description
-_LABELS_MENTIONED = 3
+_FIELDS_MENTIONED = 3
 
 
 class Record(NamedTuple):
@@ -76,8 +76,10 @@ class _RecordBatch:
             own = [field for field in fields if not field.trees.isdisjoint(numbers)]
             shape = frozenset(field.expression for field in own)
             earlier = self._unfinished.get(name) or self._log.guesses.get(shape)
-            if shape not in without_text and (text := self._text_field(own, index, index.trees[min(numbers)], earlier)):
-                numbers = set().union(*(files.pop(other) for other in list(files) if text.trees & files[other]))
+            tree = index.trees[min(numbers)]
+            text = None if shape in without_text else self._text_field(own, index, tree, earlier)
+            if text and (taken := [files.pop(other) for other in list(files) if text.trees & files[other]]):
+                numbers = set().union(*taken)
                 beside = [field for field in fields if not field.trees.isdisjoint(numbers)]
                 couplets = isinstance(self._corpus, Poems) and verse.likeness(text.sample) > 0.5
                 label = self._label_field(text, beside, index, earlier, couplets)
@@ -102,7 +104,13 @@ class _RecordBatch:
             enough = [field for field in filled if tree.alone or len(field.values) >= _MIN_VALUES]
             text = field_choice.couplet_field(enough, name)
             if not (text or self._only_couplets):
-                text = filled[0] if tree.alone and len(filled) == 1 else field_choice.text_field(enough, name)
+                text = (
+                    filled[0]
+                    if tree.alone and len(filled) == len(fields) == 1
+                    else field_choice.text_field(enough, name)
+                )
+                others = [field for field in field_choice.possible_texts(enough) if text and field is not text]
+                self._mention("text", "To read another field,", others)
             sought = "holds two-line Tamil verse" if self._only_couplets else "clearly holds the text"
             problem = f"{name} has no field that {sought}"
         if not text and filled and tree.alone and name not in self._unfinished:
@@ -124,16 +132,16 @@ class _RecordBatch:
         if couplets:
             return field_choice.chapter_field(fields, text)
         label, others = field_choice.label_fields(fields, text)
-        if others and not label:
-            options = " or ".join(as_option("label", other) for other in others[:_LABELS_MENTIONED])
-            self._log.notes.setdefault("label", f"To write by label, add {options}")
+        self._mention("label", "To write by label,", [] if label else others)
         return label
+
+    def _mention(self, setting: str, purpose: str, fields: list[Field]) -> None:
+        if options := " or ".join(as_option(setting, field) for field in fields[:_FIELDS_MENTIONED]):
+            self._log.notes.setdefault(setting, f"{purpose} add {options}")
 
     def _records(
         self, text: Field, label: Field | None, index: FieldIndex, numbers: set[int], couplets: bool
     ) -> list[tuple[int, Record]]:
-        if not numbers:
-            return []
         log, first_name = self._log, index.trees[min(numbers)].name
         log.found("text", text.expression)
         records, seen = [], 0

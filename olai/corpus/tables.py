@@ -15,7 +15,8 @@ from olai.schemas.corpus import Records
 
 _DELIMITERS = "\t,;|"
 _ONE_COLUMN = "\0"  # a delimiter that no decoded text holds
-_SAMPLE_ROWS = 300
+_SAMPLE_ROWS, _SAMPLE_LINES = 300, 3000
+_UNCLOSED = "unexpected end of data"  # as the csv module says it
 _MAX_TITLE_ROWS = 10
 _MAX_LONE_CELL_LINES = 50
 _NUMBER = re.compile(r"[-+$€£(]?\d[\d.,/:' TZe+-]*(?:[%)€]|[AP]M)?")  # or a date
@@ -52,7 +53,7 @@ def looks_like(opening: str, is_unnamed: bool, corpus: Records) -> bool:
 
 def delimited_rows(lines: Iterator[str], name: str, corpus: Records, log: ReadLog) -> Iterator[Row]:
     """The rows of CSV or TSV."""
-    opening = list(itertools.islice(lines, _SAMPLE_ROWS))
+    opening = list(itertools.islice(lines, _SAMPLE_LINES))
     if declared := re.match(r'"?sep=(.)"?\s*$', "".join(opening[:1])):
         opening[0] = "\n"
     delimiter = declared[1] if declared else _delimiter(opening, corpus)
@@ -142,7 +143,7 @@ def _checked(rows: Iterable[_Parsed], width: int, name: str, log: ReadLog) -> It
         is_short, is_ended = len(cells) < width and _is_filled(cells), lines[-1][-1] in "\r\n"
         if lines[0][0] in "<>" and MERGE_MARKER.match(lines[0]):
             raise merge_conflict(name, line)
-        if ("end of data" in fault and (has_long_rows or not is_ended)) or (is_short and not (is_ragged or is_ended)):
+        if (_UNCLOSED in fault and (has_long_rows or not is_ended)) or (is_short and not (is_ragged or is_ended)):
             problem = "a quote that never closes" if fault else f"{len(cells)} of {width} cells"
             message = f"{name} is truncated: the last row, at line {line:,}, has {problem}. Mend it there."
             raise UnusableFile(BROKEN_FILE, message)
@@ -157,22 +158,33 @@ def _checked(rows: Iterable[_Parsed], width: int, name: str, log: ReadLog) -> It
 
 def _shows_quoting(rows: Iterable[_Parsed], width: int) -> bool:
     """Whether a program has quoted a TSV's cells. If not, its quotes are text."""
-    shown = denied = 0
-    for number, (cells, lines, fault) in enumerate(rows):
-        if '"' not in lines[0]:
-            continue
+    rows_that: Counter[str] = Counter()
+    for number, (cells, lines, _) in enumerate(rows):
+        line = lines[0].rstrip("\r\n")
         if len(lines) > 1:
-            swallows = all("\t" in line for line in lines) if width > 1 else len(lines) > _MAX_LONE_CELL_LINES
-            shown, denied = shown + (not swallows), denied + swallows
-        elif fault or lines[0].rstrip("\r\n") == "\t".join(cells):
-            denied += 1
-        else:  # "Hello" alone in a cell may be a quotation, unless it heads a column
-            shown += any('"' in cell or "\t" in cell for cell in cells) or not (number or " " in lines[0])
-    return shown > 0 and shown >= 20 * denied
+            are_rows = all(each.count("\t") == width - 1 for each in lines)
+            verdict = "deny" if are_rows and (width > 1 or len(lines) > _MAX_LONE_CELL_LINES) else "show"
+        elif line == "\t".join(cells):
+            verdict = "deny" if '"' in line else "differ from Excel" if "," in line else "say nothing"
+        elif any('"' in cell or "\t" in cell for cell in cells) or line.count('"') == 2 * len(cells) > 2:
+            verdict = "show"  # a cell needs its quotes, or all have them
+        elif number == 0 and " " not in line:
+            verdict = "show"  # in the header
+        else:  # a cell in quotes may be a quotation
+            verdict = "quote a comma" if "," in line else "differ from Excel"
+        rows_that[verdict] += 1
+    is_excel = rows_that["quote a comma"] > 2 and not rows_that["differ from Excel"]
+    shown = rows_that["show"] + is_excel * rows_that["quote a comma"]
+    return shown > 0 and shown >= 20 * rows_that["deny"]
 
 
 def _sample(lines: Iterable[str], delimiter: str) -> list[list[str]]:
-    return [row.cells for row in _parsed(lines, delimiter, quoted=True) if _is_filled(row.cells)]
+    """The first rows that are not empty. The lines may end within a quoted cell."""
+    rows = (row for row in _parsed(lines, delimiter, quoted=True) if _is_filled(row.cells))
+    whole = itertools.chain(
+        itertools.islice(rows, 1), itertools.takewhile(lambda row: _UNCLOSED not in row.fault, rows)
+    )
+    return [row.cells for row in itertools.islice(whole, _SAMPLE_ROWS)]
 
 
 def _delimiter(lines: list[str], corpus: Records) -> str:
@@ -197,7 +209,7 @@ def _delimiter(lines: list[str], corpus: Records) -> str:
 
 
 def _header_index(rows: list[list[str]], corpus: Records) -> int | None:
-    """A header is the first full row, or the first after a gap, and only if something shows it to be one."""
+    """A header is the first full row, or follows a gap or a comment, and only if something shows it to be one."""
     filled = _usual_width([[cell for cell in row if cell.strip()] for row in rows if _is_filled(row)])
     # A title fills fewer cells than the data. The header may lack one, over an index.
     full = [
@@ -207,8 +219,14 @@ def _header_index(rows: list[list[str]], corpus: Records) -> int | None:
     ]
     if not full or corpus.header is False:
         return None
-    after_gap = [index for index in full[1:] if not _is_filled(rows[index - 1]) and rows[index] != rows[full[0]]]
-    evidence = {index: _header_evidence(rows[index], rows[index + 1 :], corpus) for index in (*after_gap[:1], full[0])}
+    after_gap = [
+        index
+        for index in full[1:]
+        if rows[index] != rows[full[0]] and not (_is_filled(rows[index - 1]) and rows[index - 1][0][:2] != "# ")
+    ]
+    evidence = {
+        index: _header_evidence(rows[index], rows[index + 1 :], corpus) for index in (*reversed(after_gap), full[0])
+    }
     best = max(evidence, key=evidence.__getitem__)
     return best if evidence[best] else full[0] if corpus.header else None
 
@@ -219,7 +237,7 @@ def _header_evidence(row: list[str], below: list[list[str]], corpus: Records) ->
     if [cell for cell in cells if cell] == [str(index) for index in range(sum(map(bool, cells)))]:
         return 1  # as pandas numbers its columns
     evidence = _column_words(cells, corpus)
-    for index, cell in enumerate(cells if len(cells) > 1 else ()):
+    for index, cell in enumerate(cells):
         column = Counter(other[index].strip() for other in below if len(other) > index and other != row)
         del column[""]
         if not cell or column.total() < 3 or _YEAR.fullmatch(cell):
@@ -228,7 +246,7 @@ def _header_evidence(row: list[str], below: list[list[str]], corpus: Records) ->
         if (is_numeric and _NUMBER.fullmatch(cell)) or (column[cell] and not _is_named(cell, corpus)):
             return 0
         is_category = min(column.values()) > 2
-        is_long = len(cell.split()) <= 2 and min(map(len, column)) > max(3 * len(cell), 20) and cell[-1].isalnum()
+        is_long = len(cells) > 1 and len(cell.split()) <= 2 and min(map(len, column)) > max(3 * len(cell), 20)
         evidence += (is_numeric and cell.lower() not in ("na", "n/a", "nan", "null", "-", "?")) or is_long
         evidence += is_category / 2
     return evidence if evidence >= 1 else 0
@@ -272,7 +290,7 @@ def _is_filled(cells: list[str]) -> bool:
 def _is_spaced(lines: list[str], delimiter: str) -> bool:
     """Whether a space mostly follows the delimiter, as it does a comma in a sentence."""
     text = "".join(lines)
-    return 2 * len(re.findall(f"{re.escape(delimiter)}\\s", text)) > text.count(delimiter)
+    return 2 * text.count(f"{delimiter} ") > text.count(delimiter)
 
 
 def _has_numbers(rows: list[list[str]]) -> bool:

@@ -24,6 +24,7 @@ TABLES = {
     "upper.CSV": as_csv([[" NO", "TITLE ", " POEM "], *ROWS[1:]]),
     "index.csv": as_csv([["", "title", "poem"], *ROWS[1:]]),
     "joined.csv": as_csv([*ROWS[:9], ROWS[0], *ROWS[9:], ["Total", "30", ""]]),
+    "comments.csv": "# Saved today\n# By me\n" + as_csv([row[2:] for row in ROWS]),
     "headless.csv": as_csv([row[::2] for row in ROWS[1:]]),
     "one column.csv": as_csv([row[2:] for row in ROWS]),
 }
@@ -72,13 +73,16 @@ def test_a_tsv_that_a_program_quoted_is_unquoted_however_late_that_shows(read, s
     assert read("text", save("a.tsv", as_csv([["id", "text"], *enumerate(texts)], "\t", quoting))).texts == texts
 
 
+def test_excel_quotes_every_cell_that_has_a_comma(read, save):
+    texts = [line.replace(" ", ", ", n % 2) for n, line in enumerate(LINES)]
+    content = "".join(f'{n}\t"{text}"\n' if "," in text else f"{n}\t{text}\n" for n, text in enumerate(texts))
+    assert read("text", save("a.txt", content.encode("utf-16"))).texts == texts
+
+
 def test_a_stray_quote_in_a_csv_swallows_no_rows(read, save):
-    texts = [{10: '"never closed', 20: '"Hush" she said', 50: '"nor this'}.get(n, t) for n, t in enumerate(LINES)]
+    texts = [{10: '"never closed', 20: '"Hush" she said'}.get(n, line) for n, line in enumerate(LINES)]
     content = "id,text\n" + "".join(f"{n},{text}\n" for n, text in enumerate(texts)) + '60,"a, b" \n'
-    assert read("text", save("a.csv", content.replace('"nor', "nor"))).texts == [
-        *(text.replace('"nor', "nor") for text in texts),
-        "a, b",
-    ]
+    assert read("text", save("a.csv", content)).texts == [*texts, "a, b"]
 
 
 @pytest.mark.parametrize("first", ["Caroline", "Walk the Line", "Total", "Your Name"])
@@ -119,6 +123,22 @@ def test_between_short_columns_the_user_chooses(read, refused, save):
 def test_a_column_is_not_passed_over_because_others_hold_the_same_lines(read, save):
     rows = [["song", "prev", "lyric", "next"], *(["A song", *LINES[n : n + 3]] for n in range(58))]
     assert read("poems", save("a.csv", as_csv(rows))).texts == LINES[1:-1]
+
+
+def test_numbered_columns_of_categories_are_no_lines(read, save):
+    rows = [["Name", "Type 1", "Type 2"], *([name, *RNG.sample(NAMES[:9], 2)] for name in NAMES)]
+    assert read("poems", save("a.csv", as_csv(rows))).texts == NAMES
+
+
+def test_a_text_field_that_is_passed_over_is_mentioned(read, save):
+    result = read("poems", save("a.csv", as_csv([["title", "body"], *zip(NAMES, LINES, strict=False)])))
+    assert result.manifest.notes == ("To read another field, add --set corpus.text=title",)
+
+
+@pytest.mark.parametrize("lines", [290, 3100])
+def test_cells_of_many_lines_do_not_hide_the_columns(read, save, lines):
+    songs = ["\n".join(f"{name}, {n}" for n in range(lines)) for name in NAMES[:12]]
+    assert read("poems", save("a.csv", as_csv([["id", "lyrics"], *enumerate(songs)]))).texts == songs
 
 
 def test_a_description_is_no_rival_to_a_list(read, save):

@@ -22,7 +22,7 @@ HAIKU = ["\n".join(words(RNG, count) for count in (2, 4, 2)) for _ in range(40)]
 STORIES = [f"{words(RNG, 9)}.\n\n{words(RNG, RNG.randint(3, 30))}." for _ in range(40)]
 DIVIDED = {
     "haiku, one of them twice": ([*HAIKU, HAIKU[0]], "\n\n"),
-    "tunes": ([f"X:{n}\nM:6/8\nK:D" + f"\nABc d{n}e|" * (n % 5) for n in range(30)], "\n\n"),
+    "tunes": ([f"X:{n}\n%\nM:6/8\nK:D" + f"\nABc d{n}e|" * (n % 5) for n in range(30)], "\n\n"),
     "one-liners": ([f"{words(RNG, RNG.randint(3, 9))}{'.!?'[n % 3]}" for n in range(300)], "\n"),
     "double-spaced": ([words(RNG, 5) for _ in range(40)], "\n\n"),
     "end of text": (STORIES, "\n<|endoftext|>\n"),
@@ -107,6 +107,16 @@ def test_every_change_is_counted(read, save):
         "byte-order mark or NUL removed": 1,
         "CR or CRLF made LF": len(lines) - 1,
     }
+
+
+def test_space_that_cannot_be_seen_is_kept_and_mentioned(read, save):
+    texts = [poem.replace(",\n", ", \n", 1).replace(" é.", "\xa0é.") for poem in poems()]
+    result = read("poems", save("a.json", as_json(texts)))
+    assert result.texts == texts
+    assert result.manifest.notes == (
+        "Kept as written: 30 × no-break space",
+        "Kept as written: 30 × space at a line's end",
+    )
 
 
 def test_code_is_a_document_a_file_labelled_by_language(read, save, home, tmp_path):

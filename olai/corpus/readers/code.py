@@ -8,7 +8,7 @@ from olai.corpus import limits
 from olai.corpus.archives import Member
 from olai.corpus.decoding import as_text, decode, joined
 from olai.corpus.reading import RawDocument, ReadLog
-from olai.schemas.corpus import Code, Sources
+from olai.schemas.corpus import Code
 
 # Pygments also knows data, prose, settings and build files. These are its modules and names for them.
 _NOT_CODE = {"configs", "console", "data", "diff", "make", "markup", "special", "textfmts", "XML", "DTD"}
@@ -30,14 +30,9 @@ def wanted(name: str) -> bool:
 def read(members: Iterable[Member], corpus: Code, log: ReadLog) -> Iterator[RawDocument]:
     for member in members:
         with log.passing_over(member.name, member.alone):
-            yield RawDocument(
-                source_of(member, corpus, log), member.name, language_of(PurePosixPath(member.name).suffix)
-            )
-
-
-def source_of(member: Member, corpus: Sources, log: ReadLog) -> str:
-    blocks = as_text(decode(member.blocks(), member.name, corpus.encoding, log), member.name, log)
-    return joined(blocks, limits.DOCUMENT, member.name)
+            blocks = as_text(decode(member.blocks(), member.name, corpus.encoding, log), member.name, log)
+            language = language_of(PurePosixPath(member.name).suffix)
+            yield RawDocument(joined(blocks, limits.DOCUMENT, member.name), member.name, language)
 
 
 @cache

@@ -37,7 +37,7 @@ def read(members: Iterable[Member], corpus: Gutenberg, log: ReadLog) -> Iterator
 
 def _paragraphs(member: Member, corpus: Gutenberg, log: ReadLog) -> Iterator[str]:
     with log.passing_over(member.name, member.alone):
-        return book_paragraphs(document_text(member.blocks(), member.name, corpus.encoding, log), member.name, log)
+        return book_paragraphs(document_text(member, corpus.encoding, log), member.name, log)
     return iter(())
 
 

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from olai.corpus import limits
 from olai.corpus.archives import Member
-from olai.corpus.readers.code import source_of
+from olai.corpus.decoding import joined
+from olai.corpus.formats import document_text
 from olai.corpus.reading import RawDocument, ReadLog, UnusableFile
 from olai.schemas.corpus import Java
 from olai.text.java import COMMENT_OR_LITERAL, is_unclosed
@@ -23,7 +25,8 @@ def wanted(name: str) -> bool:
 def read(members: Iterable[Member], corpus: Java, log: ReadLog) -> Iterator[RawDocument]:
     for member in members:
         with log.passing_over(member.name, member.alone):
-            document = clean(source := source_of(member, corpus, log), member.name, corpus)
+            source = joined(document_text(member, corpus.encoding, log), limits.DOCUMENT, member.name)
+            document = clean(source, member.name, corpus)
             log.change("file without its comments or spare space", member.name, document.text != source)
             yield document
 
