@@ -87,8 +87,7 @@ def _paragraphs(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _hints(paragraph: str) -> bool:
-    lowered = paragraph.lower()
-    return any(hint in lowered for hint in _HINT)
+    return any(map(paragraph.lower().__contains__, _HINT))
 
 
 def _after_header(opening: list[str], drop: Drop) -> list[str]:

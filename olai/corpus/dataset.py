@@ -1,7 +1,7 @@
 """A dataset on disk: reading its documents, and writing them in bounded batches."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -68,10 +68,22 @@ def write_documents(rows: Iterable[Row], folder: Path, log: ReadLog) -> dict[str
             ids, documents = zip(*batch, strict=True)
             texts, sources, labels, splits, _ = zip(*documents, strict=True)
             start = statistics.documents.total()
-            columns = [ids, range(start, start + len(ids)), texts, splits, sources, labels]
-            writer.write_batch(pa.record_batch(columns, schema=DOCUMENTS))
+            positions = np.arange(start, start + len(ids), dtype=np.int64)
+            columns = list(map(_strings, (ids, texts, splits, sources, labels)))
+            columns.insert(1, pa.Array.from_buffers(pa.int64(), len(ids), [None, pa.py_buffer(positions)]))
+            writer.write_batch(pa.RecordBatch.from_arrays(columns, schema=DOCUMENTS))
             statistics.add(batch, log.separators)
     return statistics.fields(log)
+
+
+def _strings(values: Sequence[str | None]) -> pa.Array:
+    """`pa.array` would import pandas, which takes longer than reading most corpora."""
+    encoded = [value.encode() if value else b"" for value in values]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    is_valid = np.packbits([value is not None for value in values], bitorder="little")
+    return pa.Array.from_buffers(
+        pa.string(), len(values), list(map(pa.py_buffer, (is_valid, offsets, b"".join(encoded))))
+    )
 
 
 def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
@@ -102,8 +114,9 @@ class _Statistics:
             self._labels.add(document.label)
         texts = [document.text for _, document in batch]
         self._contained.update(mark for mark in separators if any(mark in text for text in texts))
-        self._spaced_lines += sum(text.count(" \n") for text in texts)
-        counts = np.bincount(np.frombuffer("".join(texts).encode("utf-32-le"), "<u4"))
+        codes = np.frombuffer("".join(texts).encode("utf-32-le"), "<u4")
+        self._spaced_lines += int(np.count_nonzero(codes[np.flatnonzero(codes[1:] == ord("\n"))] == ord(" ")))
+        counts = np.bincount(codes)
         self._alphabet.update({chr(code): int(counts[code]) for code in np.flatnonzero(counts)})
 
     def fields(self, log: ReadLog) -> dict[str, Any]:

@@ -30,9 +30,10 @@ def decode(data: Iterable[bytes], name: str, encoding: str | None, log: ReadLog)
     """
     rest, has_text = "", False
     for block in _decoded(iter(data), name, encoding, log):
-        log.change("byte-order mark or NUL removed", name, block.count("\ufeff", 1) + block.count("\0"))
-        text = rest + block.replace("\ufeff", "").replace("\0", "")
-        has_text = has_text or bool(text.strip())
+        if len(clean := block.replace("\ufeff", "").replace("\0", "")) < len(block):
+            log.change("byte-order mark or NUL removed", name, len(block) - len(clean) - (block[0] == "\ufeff"))
+        text = rest + clean
+        has_text = has_text or bool(text and not text.isspace())
         end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1 if has_text else 0  # never within a CRLF
         if not end and len(text) > _LONG_LINE_CHARACTERS:
             end = text.rfind(" ") + 1 or len(text.removesuffix("\r"))
@@ -47,18 +48,18 @@ def decode(data: Iterable[bytes], name: str, encoding: str | None, log: ReadLog)
 
 def as_text(blocks: Iterable[str], name: str, log: ReadLog, may_conflict: bool = False) -> Iterator[str]:
     """The decoded blocks of a file that has no records, normalised. Stray bytes and merge conflicts are refused."""
-    line, conflict_line = 1, 0
+    line, conflict_line, text = 1, 0, ""
     for block in blocks:
+        line += text.count("\n")
         if stray := stray_in(block):
-            raise UnusableFile(BROKEN_FILE, f"{name} {stray[1]} at line {line + block.count(chr(10), 0, stray[0]):,}. "
-                               f"Mend it there. {_NAME_IT}")  # fmt: skip
+            line += block.count("\n", 0, stray[0])
+            raise UnusableFile(BROKEN_FILE, f"{name} {stray[1]} at line {line:,}. Mend it there. {_NAME_IT}")
         text = log.normalized(block, name)
         for marker in MERGE_MARKER.finditer(text) if not may_conflict and (conflict_line or "<<<<<<<" in text) else ():
             if marker[0][0] == "<":
                 conflict_line = line + text.count("\n", 0, marker.start())
             elif conflict_line:
                 raise merge_conflict(name, conflict_line, ", or take them as text with --set corpus.format=text")
-        line += text.count("\n")
         yield text
 
 
@@ -146,7 +147,7 @@ def _encoding_of(block: bytes, rest: Iterator[bytes], name: str) -> tuple[str, I
 def _has_controls(block: bytes) -> bool:
     """As binary data has, and UTF-16, and ISO-2022 in its escapes."""
     controls = len(block) - len(block.translate(None, _CONTROLS))
-    return controls > max(len(block) * _BINARY_SHARE, 2) or b"\x1b$" in block
+    return controls > max(len(block) * _BINARY_SHARE, 2) or (b"\x1b" in block and b"\x1b$" in block)
 
 
 def _binary(name: str) -> UnusableFile:

@@ -5,7 +5,6 @@ import re
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from olai.corpus.decoding import lines_of
 from olai.corpus.reading import Piece, RawDocument, ReadLog, peek
@@ -21,12 +20,7 @@ _LONG_LINE_PIECE = re.compile(r".{1,40}?(?:[.!?।] +|[。！？]|\s+|\Z)|.{1,40
 _SENTENCE_ENDS = tuple(".!?।。！？")
 
 _Stretch = tuple[str, int]  # text, and the kind of place that follows it
-
-
-class _CutPoint(NamedTuple):
-    offset: int
-    rank: int
-    leads: bool  # nothing within reach before it ranks lower
+_CutPoint = tuple[int, int, bool]  # an offset, its rank, and whether nothing within reach before it ranks lower
 
 
 def as_passages(pieces: Iterable[Piece], mean_characters: int | None, log: ReadLog) -> Iterator[RawDocument]:
@@ -69,14 +63,14 @@ def cut(pieces: Iterable[_Stretch], mean_characters: int) -> Iterator[str]:
         held += piece
         offset += len(piece)
         rank = kind << 32 | zlib.crc32(held[-_CONTEXT_CHARACTERS:].encode())
-        while window and window[0].offset + reach < offset:
-            place = window.popleft()
-            if place.leads or place.offset - start > _MAX_REACHES * reach:
-                yield held[: place.offset - start]
-                held, start = held[place.offset - start :], place.offset
-        while window and window[-1].rank > rank:
+        while window and window[0][0] + reach < offset:
+            place, _, leads = window.popleft()
+            if leads or place - start > _MAX_REACHES * reach:
+                yield held[: place - start]
+                held, start = held[place - start :], place
+        while window and window[-1][1] > rank:
             window.pop()
-        window.append(_CutPoint(offset, rank, leads=not window and offset >= reach))
+        window.append((offset, rank, not window and offset >= reach))
     if held:
         yield held
 

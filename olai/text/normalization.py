@@ -9,6 +9,7 @@ import regex
 WORD = regex.compile(r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+|\S", regex.VERSION1)
 
 _HALF_PAIRS = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # the other surrogates are bytes of a command line
+_NOT_ASCII_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum())
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
 
 
@@ -31,5 +32,7 @@ def fold(text: str, compatibility: bool = False) -> str:
     `compatibility` also folds forms such as `ﬁ` and `²`. Stored splits and fingerprints are hashes of the result, so it
     must never change.
     """
+    if text.isascii():
+        return text.encode().translate(None, _NOT_ASCII_LETTERS).decode().lower() or text
     letters = unicodedata.normalize("NFKC", text) if compatibility else text
     return str(_NOT_LETTERS.sub("", letters.casefold()) or text)

@@ -22,7 +22,7 @@ from olai.corpus.ingest import ingest
 from olai.schemas.corpus import Text
 kill = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 print(ingest(Text(kind="text", sources=[sys.argv[1]]), Path(sys.argv[2]), kill if sys.argv[3:] else None).path.name)
-assert not {"prefect", "mlflow", "rich"} & sys.modules.keys()
+assert not {"prefect", "mlflow", "pandas", "rich"} & sys.modules.keys()
 """
 
 

@@ -1,5 +1,6 @@
 """Java: one document a file, labelled with its package."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 
@@ -38,7 +39,7 @@ def clean(source: str, name: str, corpus: Java) -> RawDocument:
     parts[1::2] = [
         _GAP if token[0] == "/" and not corpus.comments else token.replace("\n", _KEPT_NEWLINE) for token in parts[1::2]
     ]
-    lines = (_without_gaps(line) if _GAP in line else line.rstrip() for line in "".join(parts).split("\n"))
+    lines = [_without_gaps(line) if _GAP in line else line.rstrip() for line in "".join(parts).split("\n")]
     kept = [line for line in lines if line or (line is not None and corpus.blank_lines)]
     package = _PACKAGE.search(code)
     label = "".join(package[1].split()) if package else None
@@ -61,11 +62,10 @@ def _check(parts: list[str], code: str, name: str) -> None:
         raise UnusableFile(
             "no code", f"{name} holds no Java declaration. Give --source .java files, or another recipe."
         )
-    for index in range(1, len(parts), 2):
-        if is_unclosed(parts[index]):
-            line = "".join(parts[:index]).count("\n") + 1
-            problem = f"the comment or literal at line {line:,} never ends"
-            raise UnusableFile("broken Java", f"{name} is truncated or is not Java: {problem}. Get a whole copy.")
+    for index in itertools.compress(itertools.count(1, 2), map(is_unclosed, parts[1::2])):
+        line = "".join(parts[:index]).count("\n") + 1
+        problem = f"the comment or literal at line {line:,} never ends"
+        raise UnusableFile("broken Java", f"{name} is truncated or is not Java: {problem}. Get a whole copy.")
     if unclosed := code.count("{") - code.count("}"):
         line = "".join(parts).rstrip().count("\n") + 1
         problem = f"at its end, line {line:,}, the braces are off by {abs(unclosed)}"
