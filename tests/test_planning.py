@@ -127,6 +127,9 @@ def test_ancestors_are_on_the_champions_dataset_and_those_up_to_it_come_first():
         ("training.seconds=1", True),
         ("sampling.length=9", True),
         ("corpus.sources=other.txt", True),
+        ("corpus.passage_characters=3000", True),  # as 0.1.0 spelled out its default
+        ("corpus.passage_characters=600", False),
+        ("corpus.test_sources=test.txt", False),
         ("corpus.test=0.2", False),
         ("network.units=64", False),
         ("tokenizer.kind=bpe", False),

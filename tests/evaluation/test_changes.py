@@ -1,3 +1,4 @@
+import copy
 import random
 import textwrap
 
@@ -89,6 +90,22 @@ def test_one_damaged_file_in_a_folder_is_suspect_until_it_is_the_champions_own(s
 def test_one_line_repeated_is_suspect_though_duplicates_are_dropped(source):
     kind = {"items": "duplicates", "running": "one line over and over"}[source.layout]
     assert kind in source.inspect([*LINES, *[LINES[0]] * 1500]).suspicions
+
+
+def test_a_source_that_is_appended_to_itself_is_suspect(source):
+    assert "the first in toy.txt" in source.inspect(LINES * 3).suspicions["duplicates"]
+
+
+def test_an_upgrade_that_reads_a_source_anew_holds_no_run_unless_the_source_has_shrunk(source):
+    before = copy.copy(source.before)
+    before.manifest = before.manifest.model_copy(update={"readers": 0})
+
+    def suspicions(lines):
+        return inspect(Gate(), source.champion, source.usual_bits, before, source.dataset(lines)).suspicions
+
+    assert not suspicions([line[::-1] for line in [*LINES, *MORE]])
+    assert "gone" in suspicions(LINES[:1020])
+    assert "strange" in suspicions([*LINES, *HEX])
 
 
 def test_the_recipe_sets_how_much_may_go_and_how_strange_it_may_be(source):

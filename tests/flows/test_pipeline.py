@@ -24,6 +24,13 @@ class Interrupter(Reporter):
             raise KeyboardInterrupt
 
 
+def test_texts_in_memory_train_once(project):
+    outcome, again = (olai.run(project.recipe, texts=toy_lines(300), name=project.name, variants="tuned") for _ in "12")
+    assert (outcome.champion, again.skipped, again.dataset) == (1, True, outcome.dataset)
+    with pytest.raises(BadRecipe, match="needs a name"):
+        olai.run(texts=["a"])
+
+
 def test_a_run_records_its_variants_and_the_next_one_skips_them(project, prefect, home, monkeypatch):
     outcome = olai.run(project.recipe)
 

@@ -64,6 +64,15 @@ def test_a_sources_password_is_kept_in_a_secret_until_the_schedule_goes(project,
         Secret.load(source.partition("#secret=")[2])
 
 
+def test_held_out_files_are_found_from_the_workers_folder_and_hold_no_secret(project, prefect, deployment):
+    schedules.add(schedules.timing(DAILY), "recipe.toml", settings=["corpus.test_sources=test.txt"])
+    assert prefect.read_deployment(deployment.id).parameters["settings"] == [
+        f'corpus.test_sources=["{project.folder / "test.txt"}"]'
+    ]
+    with pytest.raises(OlaiError, match="may hold a secret"):
+        schedules.add(schedules.timing(DAILY), "recipe.toml", settings=["corpus.test_sources=http://a:b@127.0.0.1/c"])
+
+
 def test_a_schedule_of_another_source_is_replaced_only_by_name(project, prefect, deployment):
     (other := project.folder / "other.txt").write_text(project.source.read_text())
     with pytest.raises(OlaiError, match=r"has a schedule already, which reads .*lines\.txt.*--name"):
