@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator
 
 from olai.corpus.limits import SizeLimit
 from olai.corpus.reading import BROKEN_FILE, ReadLog, UnusableFile
+from olai.text.normalization import without_fillers
 
 MERGE_MARKER = re.compile(r"^(?:<{7}|>{7}) \S", re.MULTILINE)
 
 _BINARY_SHARE = 0.02  # of control characters; random bytes have 0.09
 _CONTROLS = bytes([*range(8), *range(14, 26), *range(28, 32)])
+_SAMPLED_BYTES = 2000
 _DETECTED_BYTES = 8 << 20
 # Left to choose among all that it knows, chardet takes these for rare lookalikes.
 _USUAL_ENCODINGS = "cp1252 utf-8 utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be iso2022_jp_2"
@@ -30,8 +32,8 @@ def decode(data: Iterable[bytes], name: str, encoding: str | None, log: ReadLog)
     """
     rest, has_text = "", False
     for block in _decoded(iter(data), name, encoding, log):
-        if len(clean := block.replace("\ufeff", "").replace("\0", "")) < len(block):
-            log.change("byte-order mark or NUL removed", name, len(block) - len(clean) - (block[0] == "\ufeff"))
+        clean = without_fillers(block)
+        log.change("byte-order mark or NUL removed", name, len(block) - len(clean) - block.startswith("\ufeff"))
         text = rest + clean
         has_text = has_text or bool(text and not text.isspace())
         end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1 if has_text else 0  # never within a CRLF
@@ -146,8 +148,9 @@ def _encoding_of(block: bytes, rest: Iterator[bytes], name: str) -> tuple[str, I
 
 def _has_controls(block: bytes) -> bool:
     """As binary data has, and UTF-16, and ISO-2022 in its escapes."""
-    controls = len(block) - len(block.translate(None, _CONTROLS))
-    return controls > max(len(block) * _BINARY_SHARE, 2) or (b"\x1b" in block and b"\x1b$" in block)
+    sample = block if b"\0" in block else block[:_SAMPLED_BYTES]
+    controls = len(sample) - len(sample.translate(None, _CONTROLS))
+    return controls > max(len(sample) * _BINARY_SHARE, 2) or (b"\x1b" in block and b"\x1b$" in block)
 
 
 def _binary(name: str) -> UnusableFile:

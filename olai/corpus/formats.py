@@ -13,7 +13,7 @@ from xml.sax.saxutils import unescape
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from olai.corpus import boilerplate, json_values, limits, tables
+from olai.corpus import boilerplate, delimited, json_values, limits, tables
 from olai.corpus.archives import Member
 from olai.corpus.decoding import as_text, decode, lines_of, stray_in, whole_lines_of
 from olai.corpus.reading import BROKEN_FILE, BROKEN_RECORD, ReadLog, UnusableFile
@@ -115,7 +115,7 @@ def _opened(member: Member, corpus: Records, log: ReadLog) -> Plain | Iterator[T
         case "table":
             if corpus.format == "auto" and member.suffix not in _TABLES:
                 log.notes["format"] = f"{name} is read as a table. To take its lines whole: --set corpus.format=text"
-            rows = tables.delimited_rows(whole_lines_of(blocks, limits.DOCUMENT, name), name, corpus, log)
+            rows = delimited.read_rows(whole_lines_of(blocks, limits.DOCUMENT, name), name, corpus, log)
             return (Tree(row, name, member.alone) for row in tables.records(rows, name, corpus, log))
         case "subtitles":
             return Plain(member, _dialogue(as_text(blocks, name, log), name, log), "subtitles")
@@ -131,7 +131,7 @@ def _format_of(member: Member, opening: str, corpus: Records) -> str:
         return "json"
     if member.suffix in SUBTITLES or _SUBTITLES_OPENING.match(opening):
         return "subtitles"
-    return "table" if tables.looks_like(opening, member.suffix not in PLAIN - {""}, corpus) else "text"
+    return "table" if delimited.looks_like_a_table(opening, member.suffix not in PLAIN - {""}, corpus) else "text"
 
 
 def _without_markup(blocks: Iterator[str], name: str) -> Iterator[str]:

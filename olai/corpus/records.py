@@ -35,12 +35,13 @@ class _Choice(NamedTuple):
 
 def read_records(members: Iterable[Member], corpus: Records, log: ReadLog) -> Iterator[Record | Plain]:
     """Small files are surveyed together, since one poem alone does not show which field is the text."""
-    batch = _RecordBatch(corpus, log)
+    batch, has_plain_text = _RecordBatch(corpus, log), False
     for member in members:
         opened = open_member(member, corpus, log)
         if member.alone:
             yield from batch.drain()
         if isinstance(opened, Plain):
+            has_plain_text = True
             yield opened
             continue
         for tree in opened:
@@ -50,6 +51,8 @@ def read_records(members: Iterable[Member], corpus: Records, log: ReadLog) -> It
         if member.alone:
             yield from batch.drain()
     yield from batch.drain()
+    if batch.question and not (log.fields or has_plain_text):
+        raise batch.question
     if (setting := "text" if corpus.text else corpus.label and "label") and log.files and not log.fields:
         log.check_broken()
         problem = f"corpus.{setting} is {getattr(corpus, setting)!r}, but no file has such a field"
@@ -59,6 +62,7 @@ def read_records(members: Iterable[Member], corpus: Records, log: ReadLog) -> It
 class _RecordBatch:
     def __init__(self, corpus: Records, log: ReadLog) -> None:
         self.index = FieldIndex()
+        self.question: BadSource | None = None  # about the first file of several whose text was not found
         self._corpus, self._log = corpus, log
         self._only_couplets = isinstance(corpus, Poems) and corpus.verse == "kural"
         self._unfinished: dict[str, _Choice] = {}  # a file that spans batches keeps its fields
@@ -104,17 +108,17 @@ class _RecordBatch:
             enough = [field for field in filled if tree.alone or len(field.values) >= _MIN_VALUES]
             text = field_choice.couplet_field(enough, name)
             if not (text or self._only_couplets):
-                text = (
-                    filled[0]
-                    if tree.alone and len(filled) == len(fields) == 1
-                    else field_choice.text_field(enough, name)
-                )
+                is_only_field = tree.alone and len(filled) == len(fields) == 1
+                text = filled[0] if is_only_field else field_choice.text_field(enough, name)
                 others = [field for field in field_choice.possible_texts(enough) if text and field is not text]
                 self._mention("text", "To read another field,", others)
             sought = "holds two-line Tamil verse" if self._only_couplets else "clearly holds the text"
             problem = f"{name} has no field that {sought}"
-        if not text and filled and tree.alone and name not in self._unfinished:
-            raise ask_for_field(problem, fields, advice="Choose one of these, or give --source another file")
+        if not text and filled and name not in self._unfinished:
+            question = ask_for_field(problem, fields, advice="Choose one of these, or give --source another file")
+            if tree.alone:
+                raise question
+            self.question = self.question or question
         return text
 
     def _label_field(
@@ -152,9 +156,8 @@ class _RecordBatch:
                     near = ascii(both[max(stray[0] - 20, 0) : stray[0] + 1])
                     log.drop(BROKEN_RECORD, f"{name} {stray[1]}, at the end of {near}. Mend it there.")
                 else:
-                    records.append(
-                        (place[0], Record(log.normalized(value, name), name, own and normalize(own), couplets))
-                    )
+                    record = Record(log.normalized(value, name), name, own and normalize(own), couplets)
+                    records.append((place[0], record))
         log.records += len(records)
         if not text.searched:
             expected = sum(index.records[text.collection.lower(), number] for number in numbers)

@@ -19,11 +19,15 @@ def normalize(text: str) -> str:
         text.isascii() or text.encode()
     except UnicodeEncodeError:
         text = _HALF_PAIRS.sub("\ufffd", text).encode(errors="surrogateescape").decode(errors="replace")
-    # Files joined with `cat` have byte-order marks inside, and fixed-width exports leave NULs.
-    text = text.replace("\ufeff", "").replace("\0", "")
+    text = without_fillers(text)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return unicodedata.normalize("NFC", text)
+
+
+def without_fillers(text: str) -> str:
+    """Files joined with `cat` have byte-order marks inside, and fixed-width exports leave NULs."""
+    return text.replace("\ufeff", "").replace("\0", "") if "\0" in text or "\ufeff" in text else text
 
 
 def fold(text: str, compatibility: bool = False) -> str:

@@ -93,6 +93,11 @@ def test_no_row_of_data_is_taken_for_a_header(read, save, first, columns):
     assert (result.texts, result.manifest.dropped) == (texts, {})
 
 
+def test_a_word_after_a_comma_makes_no_header(read, save):
+    texts = ["Well, no", *(line.replace(" ", ", ", n % 4 == 0) for n, line in enumerate(LINES))]
+    assert read("text", save("a.csv", "\n".join(texts))).texts == texts
+
+
 def test_a_header_is_known_by_its_column_or_by_the_recipe(read, save):
     survey = [["Timestamp", "What is the best joke that you know?"], *(["2024/01/02 10:01", line] for line in LINES)]
     assert read("text", save("a.csv", as_csv(survey))).texts == LINES
@@ -118,6 +123,8 @@ def test_between_short_columns_the_user_chooses(read, refused, save):
     typed = [shlex.split(option)[0] for option in re.findall(r"--set (.*)", refused("poems", file))]
     chosen = [load_recipe("poems", [file], [setting]).corpus.text for setting in typed]
     assert [read("poems", file, text=text).texts for text in chosen] == [NAMES, towns]
+    save("b.csv", file.read_text())
+    assert "--set corpus.text=name" in refused("poems", file.parent / "*.csv")
 
 
 def test_a_column_is_not_passed_over_because_others_hold_the_same_lines(read, save):
