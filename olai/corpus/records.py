@@ -136,7 +136,7 @@ class _RecordBatch:
         if couplets:
             return field_choice.chapter_field(fields, text)
         label, others = field_choice.label_fields(fields, text)
-        self._mention("label", "To write by label,", [] if label else others)
+        self._mention("label", "To label the texts,", [] if label else others)
         return label
 
     def _mention(self, setting: str, purpose: str, fields: list[Field]) -> None:

@@ -158,7 +158,7 @@ def _against_anchor(
     policy: Gate, candidate: Contender, champion: Contender, anchor: Contender, passed: Verdict
 ) -> Verdict:
     """On the anchor's own test text, which stays the same, so that small losses cannot add up."""
-    dataset = anchor.dataset or candidate.dataset
+    dataset = _anchor_text(policy, anchor.dataset, candidate.dataset)
     if not (found := _compare_on(dataset, candidate, anchor)):
         return passed
     measure = _measure(candidate, anchor)
@@ -174,6 +174,13 @@ def _against_anchor(
         f"{found.rival:.4f} on the anchor's held-out text."
     )
     return Verdict("refused", finding, f"{force_advice(candidate)} That makes it the anchor.", figures)
+
+
+def _anchor_text(policy: Gate, its: Dataset | None, latest: Dataset | None) -> Dataset | None:
+    """The latest stands in for a dataset that is deleted, or that an earlier release read as another text."""
+    if its and latest and its.manifest.readers != latest.manifest.readers:
+        return latest if difference(its, latest).gone_share > policy.max_gone else its
+    return its or latest
 
 
 def _compare_on(dataset: Dataset | None, own: Contender, rival: Contender) -> Comparison | None:

@@ -159,7 +159,7 @@ def test_a_label_is_used_if_it_is_named_as_one_and_else_mentioned(read, save, mo
     assert read("poems", file).columns["label"] == kinds
     assert read("poems", file, label="false").manifest.labels == 0
     result = read("poems", save("a.csv", as_csv([["name", "folk"], *zip(NAMES, kinds[::-1], strict=True)])))
-    assert (result.manifest.labels, result.manifest.notes) == (0, ("To write by label, add --set corpus.label=folk",))
+    assert (result.manifest.labels, result.manifest.notes) == (0, ("To label the texts, add --set corpus.label=folk",))
 
 
 @pytest.mark.parametrize("label", ["tags", "[mood, form]", ["Mood", "Form"], "shelves[].name"])

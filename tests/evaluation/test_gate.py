@@ -77,6 +77,13 @@ def test_a_gain_on_new_text_does_not_pay_for_a_loss_on_the_anchors(good, tmp_pat
     assert judge(Gate(), costing(grown, 1.1), good, anchor=good, changed=True).kind == "refused"
 
 
+def test_text_that_an_earlier_release_misread_does_not_anchor_the_gate(good, tmp_path):
+    misread = contender(tmp_path, toy_recipe(tmp_path, [line[::-1] for line in LINES]))
+    assert judge(Gate(), good, misread, anchor=misread, changed=True).kind == "refused"
+    misread.dataset.manifest = misread.dataset.manifest.model_copy(update={"readers": 0})
+    assert judge(Gate(), good, misread, anchor=misread, changed=True).kind == "passed"
+
+
 def test_forgetting_removed_text_may_cost_a_little(good, tmp_path):
     smaller = contender(tmp_path, toy_recipe(tmp_path, LINES[5:]))
     assert [judge(Gate(), costing(smaller, n), good, good, changed=True).kind for n in (1.03, 1.1)] == [
