@@ -52,7 +52,9 @@ def guess(text: str, is_verse: bool = False) -> Layout:
         poems = len(_blocks_of(text, _WIDE_BLOCKS))
         if MIN_DOCUMENTS <= poems <= len(blocks) / 1.5 and poems >= len(blocks) / 50:  # narrow gaps divide stanzas
             return _WIDE_BLOCKS
-        return BLOCKS._replace(may_repeat=True) if has_gaps else LINES._replace(may_repeat=has_refrains)
+        if has_gaps or len(blocks) >= MIN_DOCUMENTS:
+            return BLOCKS._replace(may_repeat=True)
+        return LINES._replace(may_repeat=has_refrains)
     if statistics.fmean(len(WORD.findall(line)) for line in lines[:: len(lines) // 2000 + 1]) <= 2 and not has_refrains:
         return LINES
     if _is_wrapped(lines):
@@ -123,11 +125,15 @@ def _marked(text: str, lines: list[str], blocks: list[str], is_verse: bool) -> L
     tokens = _END_OF_TEXT.findall(text)
     if len(tokens) >= MIN_DOCUMENTS or (tokens and any(map(_END_OF_TEXT.fullmatch, lines))):
         return Layout(_END_OF_TEXT, marker=tokens[-1])
-    for rule, count in Counter(filter(_RULE.fullmatch, lines)).most_common(1):
+    rules = Counter(filter(_RULE.fullmatch, lines))
+    for rule, count in rules.most_common(1):
+        divider = re.compile(rf"(?m)^[ \t]*+{re.escape(rule)}[ \t]*$")
         fewest = max(MIN_DOCUMENTS, len(blocks) / 50, 0 if is_verse else len(text) / _MAX_RULED_CHARACTERS)
+        # Rules that underline headings or draw tables vary, or stand in a few places.
+        is_regular = count >= 0.9 * rules.total() and 3 * max(map(len, divider.split(text))) < len(text)
         is_within_blocks = len(blocks) >= MIN_DOCUMENTS and _common_start(blocks) not in ("", f"{rule}\n"[:2])
-        if count + 1 >= fewest and not is_within_blocks:  # in ABC tunes, % is a comment
-            return Layout(re.compile(rf"(?m)^[ \t]*+{re.escape(rule)}[ \t]*$"), marker=rule)
+        if count + 1 >= fewest and is_regular and not is_within_blocks:  # in ABC tunes, % is a comment
+            return Layout(divider, marker=rule)
     return None
 
 

@@ -150,13 +150,14 @@ def _lacking(own: Dataset, own_ids: frozenset[str], other: Dataset, other_ids: f
 
 
 def _is_read_anew(policy: Gate, before: Dataset, after: Dataset, changed: Difference) -> bool:
-    """Whether an upgrade of olai explains the difference: the sources are the same, or lost text but no bytes."""
+    """Whether an upgrade of olai explains the difference: the sources are the same, or lost text as they grew."""
     if before.manifest.readers == after.manifest.readers:
         return False
     then, now = (each.manifest.sources for each in (before, after))
     if [source.sha256 for source in then] == [source.sha256 for source in now]:
         return True
-    return changed.gone_share > policy.max_gone and sum(s.bytes for s in now) >= sum(s.bytes for s in then)
+    growth = sum(source.bytes for source in now) / max(sum(source.bytes for source in then), 1)
+    return changed.gone_share > policy.max_gone and 1 <= growth <= 1 + policy.max_gone
 
 
 def _too_much_gone(policy: Gate, changed: Difference) -> str | None:

@@ -88,6 +88,11 @@ def test_other_poems_are_found_too(read, save, name):
     assert (result.texts, result.manifest.separator) == (POEMS, "\n\n")
 
 
+def test_long_poems_are_divided_at_their_gaps(read, save):
+    long = ["\n".join(poems(20, seed)) for seed in range(12)]
+    assert read("poems", save("a.txt", "\n\n".join(long))).texts == long
+
+
 def test_stanzas_indentation_joiners_and_prices_stay(read, save):
     kept = [f"{poem}\n\n  क्\u200dष {n}" for n, poem in enumerate(POEMS)] + ["it costs $5 or $ 6"]
     for file in (save("a.json", as_json(kept)), save("a.txt", "\n\n\n".join(kept))):

@@ -13,6 +13,7 @@ RUNNING = {
     "wrapped, with no blank lines": "".join(f"{words(RNG, 14)[:70]}\n" for _ in range(900)),
     "a paragraph a line": "".join(f"{words(RNG, 60)}.\n" for _ in range(150)),
     "verse with no gaps": "\n".join(poems(400)),
+    "underlined headings": "".join(f"{name}\n{'-' * len(name)}\n\n{words(RNG, 50)}.\n\n" for name in names(150)),
     "scenes": "* * *\n\n".join(prose(6, seed) + "\n" for seed in range(40)),
     "one line": words(RNG, 9000),
     "no spaces": "".join(chr(0x4E00 + RNG.randrange(900)) + "。" * (RNG.random() < 0.1) for _ in range(50_000)),

@@ -96,15 +96,16 @@ def test_a_source_that_is_appended_to_itself_is_suspect(source):
     assert "the first in toy.txt" in source.inspect(LINES * 3).suspicions["duplicates"]
 
 
-def test_an_upgrade_that_reads_a_source_anew_holds_no_run_unless_the_source_has_shrunk(source):
+def test_an_upgrade_that_reads_a_source_anew_holds_no_run_unless_the_source_is_damaged_too(source):
     before = copy.copy(source.before)
     before.manifest = before.manifest.model_copy(update={"readers": 0})
 
     def suspicions(lines):
         return inspect(Gate(), source.champion, source.usual_bits, before, source.dataset(lines)).suspicions
 
-    assert not suspicions([line[::-1] for line in [*LINES, *MORE]])
+    assert not suspicions([line[::-1] for line in [*LINES, *MORE[:100]]])
     assert "gone" in suspicions(LINES[:1020])
+    assert "gone" in suspicions([line * 9 for line in HEX])
     assert "strange" in suspicions([*LINES, *HEX])
 
 
