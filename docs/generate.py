@@ -50,8 +50,9 @@ def _sections() -> Iterator[str]:
         told_above = corpus.Sources.model_fields if corpus.Sources in section.__mro__[1:] else {}
         fields = {name: field for name, field in section.model_fields.items() if name not in told_above}
         rows = [[f"`{name}`", _default(field), _meaning(field)] for name, field in fields.items() if field.description]
-        yield f"## {title}"
-        yield _table(["key", "default", "meaning"], rows)
+        if rows:
+            yield f"## {title}"
+            yield _table(["key", "default", "meaning"], rows)
 
 
 def _default(field: FieldInfo) -> str:
@@ -62,7 +63,8 @@ def _default(field: FieldInfo) -> str:
 def _meaning(field: FieldInfo) -> str:
     kinds = field.annotation, *typing.get_args(field.annotation)
     choices = [value for kind in kinds if typing.get_origin(kind) is typing.Literal for value in typing.get_args(kind)]
-    return (field.description or "") + (f" One of {', '.join(f'`{value}`' for value in choices)}." if choices else "")
+    names = [f"`{value}`" for value in choices if isinstance(value, str)]
+    return (field.description or "") + (f" One of {', '.join(names)}." if names else "")
 
 
 def _commands(group: Any, prefix: str) -> Iterator[str]:

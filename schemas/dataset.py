@@ -41,10 +41,10 @@ class SourceRecord(Frozen):
 
 
 class DatasetManifest(Frozen):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     name: str
     readers: int = 0
-    """The version of the code that read the sources. 0 is any before 4."""
+    """The version of the code that read the sources. 0 in format 1, which lacks it."""
     running: bool
     """Documents are cuts from longer texts, so their ends mean nothing."""
     separator: str | None
