@@ -130,7 +130,7 @@ def _text_of(lines: list[str]) -> str:
 
 def _read_text(file: str, max_bytes: int) -> str:
     """Decoded as a source would be, so that a byte-order mark or CRLF changes nothing. `-` is stdin."""
-    from olai.corpus.decoding import as_text, decode
+    from olai.corpus.decoding import as_text, decode, without_markup
     from olai.corpus.reading import ReadLog
 
     name = "Standard input" if file == "-" else file
@@ -142,6 +142,7 @@ def _read_text(file: str, max_bytes: int) -> str:
     if len(data) > max_bytes:
         raise BadRequest(f"{name} is over {max_bytes:,} bytes, the most that this command takes. Give a part of it.")
     try:
-        return "".join(as_text(decode([data], name, None, ReadLog()), name, ReadLog(), may_conflict=True))
+        blocks = without_markup(decode([data], name, None, ReadLog()), name)
+        return "".join(as_text(blocks, name, ReadLog(), may_conflict=True))
     except BadSource as error:  # whose advice is about corpora
         raise BadRequest(f"{str(error).partition('. ')[0]}. Give a file of plain text in UTF-8.") from None

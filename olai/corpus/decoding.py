@@ -22,6 +22,7 @@ _OTHER_ENCODINGS = """cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 cp
     iso8859-7 mac-roman cp850 cp866 gb18030 big5hkscs cp932 euc_jis_2004 cp949"""
 _FEW_ACCENTS = 3  # different ones. So few cannot show a language
 _LONG_LINE_CHARACTERS = 1 << 16
+_MARKUP = re.compile(r"\s*(<!doctype html|<html[\s>]|\{\\rtf|%PDF-|version https://git-lfs)", re.IGNORECASE)
 _NAME_IT = "If the file is in another encoding, name that, as in --set corpus.encoding=cp1251."
 
 
@@ -63,6 +64,15 @@ def as_text(blocks: Iterable[str], name: str, log: ReadLog, may_conflict: bool =
             elif conflict_line:
                 raise merge_conflict(name, conflict_line, ", or take them as text with --set corpus.format=text")
         yield text
+
+
+def without_markup(blocks: Iterator[str], name: str) -> Iterator[str]:
+    first = next(blocks, "")
+    if markup := _MARKUP.match(first):
+        problem = f"{name} is not plain text: it begins with {markup[1]!r}."
+        raise UnusableFile("not plain text", f"{problem} Save it as text, or use the address of the raw file.")
+    yield first
+    yield from blocks
 
 
 def stray_in(text: str) -> tuple[int, str] | None:
@@ -119,7 +129,7 @@ def _decoded(data: Iterator[bytes], name: str, encoding: str | None, log: ReadLo
         except UnicodeError:
             raise UnusableFile(BROKEN_FILE, f"{name} is not {encoding} after line {line:,}. {_NAME_IT}") from None
         if text.count("\0") > max(len(text) * _BINARY_SHARE, 8):
-            raise _binary(name)
+            raise binary_file(name)
         line += text.count("\n")
         yield text
     if decoder.getstate()[0]:
@@ -142,7 +152,7 @@ def _encoding_of(block: bytes, rest: Iterator[bytes], name: str) -> tuple[str, I
     encodings = _USUAL_ENCODINGS.split() + ([] if has_few_accents else _OTHER_ENCODINGS.split())
     found = chardet.detect(data, max_bytes=len(data), include_encodings=encodings, compat_names=False)
     if not found["encoding"]:
-        raise _binary(name)
+        raise binary_file(name)
     return found["encoding"], itertools.chain(blocks, rest)
 
 
@@ -153,5 +163,5 @@ def _has_controls(block: bytes) -> bool:
     return controls > max(len(sample) * _BINARY_SHARE, 2) or (b"\x1b" in block and b"\x1b$" in block)
 
 
-def _binary(name: str) -> UnusableFile:
+def binary_file(name: str) -> UnusableFile:
     return UnusableFile("binary file", f"{name} is binary, not text. If it is a document, save it as text.")

@@ -2,27 +2,24 @@
 
 import itertools
 import re
-import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
-from xml.sax.saxutils import unescape
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from olai.corpus import boilerplate, delimited, json_values, limits, tables
+from olai.corpus import boilerplate, delimited, json_values, limits, tables, workbooks
 from olai.corpus.archives import Member
-from olai.corpus.decoding import as_text, decode, lines_of, stray_in, whole_lines_of
+from olai.corpus.decoding import as_text, decode, lines_of, stray_in, whole_lines_of, without_markup
 from olai.corpus.reading import BROKEN_FILE, BROKEN_RECORD, ReadLog, UnusableFile
 from olai.schemas.corpus import Records
 
-SUBTITLES, PARQUET, _WORKBOOKS = {".srt", ".vtt"}, {".parquet", ".pq"}, {".xlsx", ".xlsm", ".xls", ".ods"}
+SUBTITLES, PARQUET = {".srt", ".vtt"}, {".parquet", ".pq"}
 _JSON_LINES, _TABLES = {".jsonl", ".ndjson"}, {".csv", ".tsv", ".tab"}
 PLAIN = {"", ".txt", ".text", ".utf8", ".utf-8", ".md", ".markdown", ".rst"}
-STRUCTURED = {".json"} | _JSON_LINES | _TABLES | PARQUET | _WORKBOOKS
+STRUCTURED = {".json"} | _JSON_LINES | _TABLES | PARQUET | workbooks.ENDINGS
 TWEETS_FILE = re.compile(r"(?:.*/)?tweets?(?:-part\d+)?\.js")
 
 _ABOUT_THE_FOLDER = re.compile(
@@ -30,7 +27,6 @@ _ABOUT_THE_FOLDER = re.compile(
     r"|makefile|cmakelists|dockerfile|procfile|package(-lock)?|tsconfig|_manifest"
 )
 _ZIP, _OLD_OFFICE = b"PK\3\4", b"\xd0\xcf\x11\xe0"
-_MARKUP = re.compile(r"\s*(<!doctype html|<html[\s>]|\{\\rtf|%PDF-|version https://git-lfs)", re.IGNORECASE)
 _JSON_OPENING = re.compile(r'\s*(\[\s*)*(\{\s*"[^"\n]*"\s*:|\[\s*"[^"\n]*"\s*,)')
 _TWEETS_OPENING = re.compile(r"\s*(?:window\.YTD|Grailbird\.data)\.[\w.]+\s*=")
 _SUBTITLES_OPENING = re.compile(r"\s*(?:WEBVTT\b|\d+\s+\d+:\d\d:\d\d[,.]\d+ *-->)")
@@ -57,7 +53,10 @@ class Plain(NamedTuple):
 
 
 def is_content(name: str, endings: set[str]) -> bool:
+    """An archive's tweets are records, whatever their ending."""
     path = PurePosixPath(name.lower())
+    if ".json" in endings and TWEETS_FILE.fullmatch(name):
+        return True
     return path.suffix in endings and not _ABOUT_THE_FOLDER.fullmatch(path.stem)
 
 
@@ -73,7 +72,7 @@ def open_member(member: Member, corpus: Records, log: ReadLog) -> Plain | Iterat
 
 def document_text(member: Member, encoding: str | None, log: ReadLog) -> Iterator[str]:
     """The blocks of a file that can only be plain text."""
-    blocks = _without_markup(decode(member.blocks(), member.name, encoding, log), member.name)
+    blocks = without_markup(decode(member.blocks(), member.name, encoding, log), member.name)
     return _begun(as_text(blocks, member.name, log))
 
 
@@ -102,7 +101,7 @@ def _opened(member: Member, corpus: Records, log: ReadLog) -> Plain | Iterator[T
     blocks = decode(data, name, corpus.encoding, log)
     if corpus.format == "text":
         return Plain(member, as_text(blocks, name, log, may_conflict=True))
-    blocks = _without_markup(blocks, name)
+    blocks = without_markup(blocks, name)
     first = next(blocks, "")
     if member.suffix in STRUCTURED and first.startswith("```"):
         blocks = _unfenced(first, blocks)
@@ -134,15 +133,6 @@ def _format_of(member: Member, opening: str, corpus: Records) -> str:
     return "table" if delimited.looks_like_a_table(opening, member.suffix not in PLAIN - {""}, corpus) else "text"
 
 
-def _without_markup(blocks: Iterator[str], name: str) -> Iterator[str]:
-    first = next(blocks, "")
-    if markup := _MARKUP.match(first):
-        problem = f"{name} is not plain text: it begins with {markup[1]!r}."
-        raise UnusableFile("not plain text", f"{problem} Save it as text, or use the address of the raw file.")
-    yield first
-    yield from blocks
-
-
 def _unfenced(first: str, blocks: Iterable[str]) -> Iterator[str]:
     """Data copied from a chat or a README keeps its code fence, on the first line and the last."""
     previous = first[first.find("\n") :]
@@ -166,6 +156,8 @@ def _json(member: Member, first: str, blocks: Iterator[str], corpus: Records, lo
 
 def _unescape_tweets(items: Any, name: str, log: ReadLog) -> str | None:
     """An archive holds tweets as HTML does. Returns the key of their texts."""
+    from xml.sax.saxutils import unescape  # which imports urllib
+
     key = None
     for item in items if isinstance(items, list) else ():
         tweet = item.get("tweet", item) if isinstance(item, dict) else None
@@ -213,33 +205,11 @@ def _in_batches_of_cues(lines: Iterable[str]) -> Iterator[list[str]]:
 
 def _workbook(member: Member, data: Iterator[bytes], corpus: Records, log: ReadLog) -> Iterator[Tree]:
     """Each sheet is read as a file of its own."""
-    import python_calamine as calamine
-
-    with member.seekable(data) as stream:
-        with suppress(zipfile.BadZipFile), zipfile.ZipFile(stream) as archive:  # calamine would unpack it unchecked
-            member.counter.count(sum(info.file_size for info in archive.infolist()), may_repeat=True)
-        try:
-            stream.seek(0)
-            book = calamine.load_workbook(stream)
-            shown = [each.name for each in book.sheets_metadata if each.visible == calamine.SheetVisibleEnum.Visible]
-            log.drop("hidden sheet", member.name, len(book.sheet_names) - len(shown))
-            loaded = (book.get_sheet_by_name(name, load_merged_cells=False) for name in shown)
-            sheets = [sheet for sheet in loaded if sheet.height]
-        except calamine.CalamineError as error:
-            if member.suffix in _WORKBOOKS:
-                problem = f"{member.name} is damaged, locked or no workbook ({error}). Save it again, or as CSV."
-                raise UnusableFile(BROKEN_FILE, problem) from None
-            problem = f"{member.name} is binary, not text. If it is a document, save it as text."
-            raise UnusableFile("binary file", problem) from None
-    for sheet in sheets:
-        name = f"{member.name}/{sheet.name}" if len(sheets) > 1 else member.name
-        rows = (tables.Row(line, list(map(_as_shown, cells))) for line, cells in enumerate(sheet.iter_rows(), 1))
+    with workbooks.open_sheets(member, data, log) as sheets:
         alone = member.alone and len(sheets) == 1
-        yield from (Tree(row, name, alone) for row in tables.records(rows, name, corpus, log))
-
-
-def _as_shown(cell: object) -> str:
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+        for sheet in sheets:
+            name = f"{member.name}/{sheet.name}" if len(sheets) > 1 else member.name
+            yield from (Tree(row, name, alone) for row in tables.records(sheet.rows, name, corpus, log))
 
 
 def _parquet(member: Member, data: Iterator[bytes]) -> Iterator[Tree]:

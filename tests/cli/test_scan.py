@@ -24,7 +24,11 @@ def test_json_gives_the_verdict_and_the_fault():
     assert (found["valid"], found["faults"]) == (False, ["Line 1: `;` cannot stand there in a method."])
 
 
-@pytest.mark.parametrize(("stdin", "cause"), [(b"", "empty"), (b"a " * 60_000, "over 100,000")], ids=["empty", "long"])
+@pytest.mark.parametrize(
+    ("stdin", "cause"),
+    [(b"", "empty"), (b"a " * 60_000, "over 100,000"), (b"<!DOCTYPE html><p>a", "not plain text")],
+    ids=["empty", "long", "markup"],
+)
 def test_what_cannot_be_scanned_is_one_message(stdin, cause):
     status, _, message = scan("-", stdin=stdin)
     assert status == 2 and cause in message and len(message.splitlines()) == 1

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import re
 import zipfile
 from xml.sax.saxutils import escape
 
@@ -89,6 +90,27 @@ def as_workbook(sheets):
         cell.data_type = "s"  # text, though it begins like a formula
     book.save(data)
     return data.getvalue()
+
+
+def as_excel_saves(workbook, end=""):
+    """With its texts in a shared table. Its sheets also state too small a range, as some other writers' do."""
+    with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    strings = []
+
+    def shared(cell):
+        strings.append(f"<si>{cell[1]}</si>")
+        return f't="s"><v>{len(strings) - 1}</v>'
+
+    for name in (name for name in parts if name.startswith("xl/worksheets/")):
+        sheet = re.sub(r'(?s)t="inlineStr"><is>(.*?)</is>', shared, parts[name])
+        parts[name] = re.sub(r'(?<=<dimension ref=")[^"]*', "A1", sheet).replace("</sheetData>", f"{end}</sheetData>")
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    parts["[Content_Types].xml"] = parts["[Content_Types].xml"].replace(
+        "</Types>", f'<Override PartName="/xl/sharedStrings.xml" ContentType="{kind}"/></Types>'
+    )
+    namespace = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
+    return as_zip(parts | {"xl/sharedStrings.xml": f'<sst xmlns="{namespace}">{"".join(strings)}</sst>'})
 
 
 def as_subtitles(cues, vtt=False):

@@ -3,15 +3,17 @@ import gzip
 import json
 import random
 import unicodedata
+from datetime import datetime
 
 import pyarrow as pa
 import pytest
 
-from olai.corpus import archives, formats, json_values
+from olai.corpus import archives, formats, json_values, workbooks
 from olai.corpus.archives import zstd
 from olai.corpus.detection import kind_of
 from tests.corpus.samples import (
     as_csv,
+    as_excel_saves,
     as_json,
     as_parquet,
     as_subtitles,
@@ -196,6 +198,21 @@ def test_a_workbook_is_read_like_its_csv(read, save, name):
     result = read("poems", save(name, book), label="no")
     assert (result.texts, result.columns["label"]) == (POEMS, [str(n) for n in range(1, 31)])
     assert result.manifest.dropped == {"hidden sheet": 1, "title row": 1}
+
+
+def test_a_streamed_workbook_is_read_like_a_held_one(read, refused, save, monkeypatch):
+    odd = [datetime(2020, 1, 2), datetime(2020, 1, 2, 3, 4), True, 2.0, 2.5, None, "a_x000D_\nb", "_x005F_x0041_"]
+    rows = [[None, poem, odd[n % len(odd)]] for n, poem in enumerate(POEMS)]
+    sheets = {"empty": [], "poems": [[], [None, "poem", "note"], *rows], "hidden": [["text"], *zip(names())]}
+    file = save("a.xlsx", as_excel_saves(as_workbook(sheets)))
+    held = read("poems", file, label="note")
+    monkeypatch.setattr(workbooks, "_MAX_HELD_BYTES", 0)
+    streamed = read("poems", save("a.xlsx", as_workbook(sheets)), label="note")
+    assert held.texts == POEMS and held.columns["label"][:2] == ["2020-01-02", "2020-01-02 03:04:00"]
+    file = save("a.xlsx", as_excel_saves(as_workbook(sheets | {"blank": []})))
+    for result in (streamed, read("poems", file, label="note")):
+        assert (result.columns, result.manifest.dropped) == (held.columns, held.manifest.dropped)
+    assert "damaged" in refused("poems", save("b.xlsx", as_excel_saves(as_workbook(sheets), end="<row")))
 
 
 def test_every_sheet_is_read(read, save):

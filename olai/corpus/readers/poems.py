@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from olai.corpus import layout, limits, verse
 from olai.corpus.archives import Member
 from olai.corpus.decoding import joined
-from olai.corpus.formats import PLAIN, STRUCTURED, TWEETS_FILE, Plain, is_content
+from olai.corpus.formats import PLAIN, STRUCTURED, Plain, is_content
 from olai.corpus.reading import Piece, RawDocument, ReadLog, UnusableFile, peek
 from olai.corpus.records import Record, read_records
 from olai.schemas.corpus import Poems
@@ -18,7 +18,7 @@ _CHECKED_FOR_MARKS = 100
 
 
 def wanted(name: str) -> bool:
-    return is_content(name, PLAIN | STRUCTURED) or bool(TWEETS_FILE.fullmatch(name))
+    return is_content(name, PLAIN | STRUCTURED)
 
 
 def read(members: Iterable[Member], corpus: Poems, log: ReadLog) -> Iterator[RawDocument]:

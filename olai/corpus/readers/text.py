@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from olai.corpus import layout
 from olai.corpus.archives import Member
-from olai.corpus.formats import PLAIN, STRUCTURED, SUBTITLES, TWEETS_FILE, Plain, is_content
+from olai.corpus.formats import PLAIN, STRUCTURED, SUBTITLES, Plain, is_content
 from olai.corpus.passages import as_passages
 from olai.corpus.reading import Piece, RawDocument, ReadLog, peek
 from olai.corpus.records import read_records
@@ -17,7 +17,7 @@ _ENDINGS = PLAIN | STRUCTURED | SUBTITLES | {".org", ".adoc", ".tex", ".mdx", ".
 
 
 def wanted(name: str) -> bool:
-    return is_content(name, _ENDINGS) or bool(TWEETS_FILE.fullmatch(name))
+    return is_content(name, _ENDINGS)
 
 
 def read(members: Iterable[Member], corpus: Text, log: ReadLog) -> Iterator[RawDocument]:
