@@ -6,6 +6,7 @@ import sys
 import warnings
 from pathlib import Path
 
+from olai.cores import usable_cores
 from olai.home import Home
 
 PRIVATE = {
@@ -54,6 +55,13 @@ def configure_command(verbose: bool = False) -> None:
         _divert_native_output(Home.open().logs / "tensorflow.log")
     if not shared_prefect_url():
         os.environ["PREFECT_HOME"] = str(Home.open().prefect)
+
+
+def configure_tensorflow() -> None:
+    """TensorFlow reads these as it makes its first tensor."""
+    cores = str(usable_cores())  # by itself it counts the machine's, whatever a container's quota
+    # malloc returns a step's large buffers to the system, and the page faults of the next take up to half of its time.
+    set_defaults({"TF_CPU_ALLOCATOR_USE_BFC": "true", "TF_NUM_INTRAOP_THREADS": cores, "TF_NUM_INTEROP_THREADS": cores})
 
 
 def _divert_native_output(log: Path) -> None:

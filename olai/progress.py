@@ -14,6 +14,13 @@ class Reporter:
     def note(self, text: str) -> None:
         """Something that should stay on the screen."""
 
+    def branch(self) -> "Reporter":
+        """For work that goes on beside other work."""
+        return self
+
+    def close(self) -> None:
+        """The activity has ended."""
+
 
 _reporter: ContextVar[Reporter] = ContextVar("reporter")
 

@@ -44,7 +44,7 @@ def open_variant_run(job: Job, dataset: DatasetManifest, trained: Version | None
     lineage = {WARM_START_TAG: job.parent, NETWORK_TAG: trained}
     tags = {**tags, "variant": job.variant, **{tag: str(value) for tag, value in lineage.items() if value}}
     run_id = runs.open_run(job.recipe.name, job.variant, job.folder, tags).run_id
-    runs.log_settings(run_id, job.settings.model_dump(include={"mix"} if job.mix_of else None))
+    runs.log_settings(run_id, job.settings.model_dump(include={"mix"}) if job.mix_of else job.settings.given())
     runs.log_dataset(run_id, job.recipe.name, dataset)
     runs.log_text(run_id, runs.RECIPE_FILE, recipe_toml(job.recipe))
     return run_id

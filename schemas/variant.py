@@ -1,13 +1,12 @@
 """One variant of a recipe: a tokenizer, a network and a training plan, or a mix built on another variant."""
 
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from olai.schemas.bundle import Architecture
 from olai.schemas.frozen import Frozen
 from olai.schemas.kinds import CellKind, TokenizerKind
-from olai.text.tokenizer import DEFAULT_SIZE
 
 BUDGETS = ("seconds", "steps", "passes")
 DEFAULT_SECONDS = 60.0
@@ -16,10 +15,10 @@ DEFAULT_SECONDS = 60.0
 class TokenizerSettings(Frozen):
     """How text becomes tokens. Every kind is lossless."""
 
-    kind: TokenizerKind = "characters"
-    """`letters` is a to z and the space, for the next-letter task."""
-    size: int = Field(DEFAULT_SIZE, ge=32, le=50_000)
-    """Most tokens in the vocabulary. Rarer ones are spelled out."""
+    kind: Literal["auto", TokenizerKind] = "auto"
+    """`auto` is `bpe` for a large corpus and else `characters`. `letters` is a to z and the space."""
+    size: int | None = Field(None, ge=32, le=50_000)
+    """Most tokens in the vocabulary. Rarer ones are spelled out. Left out, 4,000, or 2,048 where `auto` is `bpe`."""
 
 
 class Network(Frozen):
@@ -29,8 +28,8 @@ class Network(Frozen):
     """The recurrent cell of every layer."""
     units: int | None = Field(None, ge=1, le=4096)
     """Units per layer. Left out, it is sized to the corpus and the budget."""
-    layers: int = Field(1, ge=1, le=8)
-    """More than one makes a stacked network."""
+    layers: Annotated[int, Field(ge=1, le=8)] | Literal["auto"] = 1
+    """More than one makes a stacked network. `auto` is two over characters, and one over longer tokens."""
     embedding: int | None = Field(None, ge=1, le=4096)
     """Width of a token's embedding. Left out, a token selects a row of the first layer, as a one-hot input would."""
     tied: bool = False
@@ -55,7 +54,7 @@ class Network(Frozen):
         return self
 
     def architecture(self) -> Architecture:
-        """As a bundle stores it. `units` must have been chosen."""
+        """As a bundle stores it. `units` and `layers` must have been chosen."""
         return Architecture.model_validate(self.model_dump())
 
 
@@ -63,9 +62,11 @@ class Training(Frozen):
     """The budget and the optimiser. Give one of `seconds`, `steps` and `passes`; with none it is 60 seconds."""
 
     seconds: float | None = Field(None, gt=0)
-    """Time to train for. A short calibration turns it into a number of steps, which is logged."""
+    """Time to train for. It becomes a number of steps, which follows the machine's pace and is logged."""
     steps: int | None = Field(None, ge=1)
     """Steps to train for. With the same seed, the weights are the same."""
+    replans: tuple[tuple[PositiveInt, PositiveInt], ...] = ()
+    """Logged by a time budget, so that `steps` repeats it: each step at which the plan changed, with its old total."""
     passes: float | None = Field(None, gt=0)
     """Passes over the training split."""
     most_passes: float | None = Field(None, gt=0)
@@ -74,8 +75,10 @@ class Training(Frozen):
     """Train on a sample of about this many characters of the training split. Left out, on all of it."""
     batch_size: int = Field(32, ge=1, le=4096)
     """Sequences in a step."""
-    unroll: int = Field(64, ge=1, le=1024)
-    """Tokens of each sequence in a step, when state is carried."""
+    threads: int | None = Field(None, ge=1, le=256)
+    """Most parts of a batch that are computed side by side. Left out, one for each core and 8 sequences."""
+    unroll: int | None = Field(None, ge=1, le=1024)
+    """Tokens of each sequence in a step, when state is carried. Left out, 64 characters or 32 longer tokens."""
     stride: int = Field(1, ge=1)
     """Tokens between the starts of windows, when the network has a window."""
     optimizer: Literal["muon", "adam", "rmsprop"] = "muon"
@@ -101,6 +104,9 @@ class Training(Frozen):
     def _one_budget(self) -> Self:
         if len(given := [key for key in BUDGETS if getattr(self, key) is not None]) > 1:
             raise ValueError(f"{' and '.join(given)} are each a budget: keep one")
+        starts = [step for step, _ in self.replans]
+        if starts != sorted(set(starts)) or any(step >= min(old, self.steps or 0) for step, old in self.replans):
+            raise ValueError("replans does not go with these steps: copy both from a version's settings, or remove it")
         return self
 
     def with_share(self, share: float) -> Self:
@@ -112,6 +118,7 @@ class Training(Frozen):
         counts = {"steps": self.steps, "validations": self.validations}
         return self.model_copy(
             update={key: round(value * share, 6) for key, value in amounts.items() if value}
+            | {"replans": ()}
             | {key: max(round(value * share), 1) for key, value in counts.items() if value}
         )
 
@@ -130,3 +137,10 @@ class Variant(Frozen):
     network: Network = Network()
     training: Training = Training()
     mix: Mix | None = None
+
+    def given(self) -> dict[str, Any]:
+        """The sections, without what training is to choose."""
+        return {
+            name: {key: value for key, value in section.items() if value not in ("auto", ())}
+            for name, section in self.model_dump(exclude_none=True).items()
+        }

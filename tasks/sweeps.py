@@ -123,7 +123,7 @@ def _job(search: Search, trial: Trial) -> Job:
 def _open_run(search: Search, job: Job, number: int) -> str:
     tags = {runs.PARENT_TAG: search.run.run_id, "trial": str(number), **flow_run_tags()}
     run_id = runs.open_run(job.recipe.name, f"trial {number}", job.folder, tags).run_id
-    runs.log_settings(run_id, job.recipe.variants[job.variant].model_dump())
+    runs.log_settings(run_id, job.recipe.variants[job.variant].given())
     return run_id
 
 

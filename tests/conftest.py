@@ -7,6 +7,8 @@ from hypothesis import settings
 
 pytest_plugins = ["tests.stack_fixtures"]
 
+os.environ["OLAI_CORES"] = "2"  # with many more, variants would be registered in any order
+
 settings.register_profile("olai", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("olai")
 

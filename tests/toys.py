@@ -12,6 +12,7 @@ from olai.packaging import package, write_network
 from olai.schemas.bundle import BundleManifest, TrainingRecord
 from olai.schemas.recipe import Recipe
 from olai.text.tokenizer import learn_tokenizer
+from olai.training.hyperparameters import choose_shape
 
 WORDS = "ash birch cedar dune elm fern glade heath ivy juniper kelp larch moss nettle oak pine reed sage".split()  # noqa: SIM905
 # So many that lines share few runs of letters, as real ones do.
@@ -49,7 +50,8 @@ def toy_bundle(folder, recipe=None, variant="tuned", seed=0, scale=0.3, parent=N
 def _random_network(recipe, variant, dataset, path, seed, scale, parent):
     if path.exists():
         return Bundle.open(path)
-    settings, texts = recipe.variants[variant], (document.text for document in dataset.documents("train"))
+    settings = choose_shape(recipe.variants[variant], dataset.manifest)
+    texts = (document.text for document in dataset.documents("train"))
     tokenizer = learn_tokenizer(texts, settings.tokenizer.kind, settings.tokenizer.size)
     labels = ("one", "two") if settings.network.structure == "one-to-many" else ()
     weights = random_weights(settings.network.architecture(), len(tokenizer), len(labels), seed, scale)

@@ -28,14 +28,22 @@ class Bar(Reporter):
 
     def update(self, activity: str, done: float = 0, total: float | None = None, detail: str = "") -> None:
         if self._task is None or self._activity != (activity, total is None):
-            if self._task is not None:
-                self._progress.remove_task(self._task)
+            self.close()
             self._task = self._progress.add_task(activity, completed=int(done), total=total, detail=detail)
             self._activity = activity, total is None
         self._progress.update(self._task, completed=done, total=total, detail=detail)
 
     def note(self, text: str) -> None:
         self._progress.console.print(visible(text), soft_wrap=True)
+
+    def branch(self) -> Reporter:
+        self.close()
+        return Bar(self._progress)
+
+    def close(self) -> None:
+        if self._task is not None:
+            self._progress.remove_task(self._task)
+            self._task = None
 
 
 class Lines(Reporter):
@@ -51,6 +59,9 @@ class Lines(Reporter):
 
     def note(self, text: str) -> None:
         note(text)
+
+    def branch(self) -> Reporter:
+        return Lines()
 
 
 @contextmanager

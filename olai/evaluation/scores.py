@@ -46,7 +46,9 @@ def loss(metrics: Mapping[str, float], objective: Objective) -> float:
 
 def count_ngram(documents: Iterable[Document], tokenizer: Tokenizer) -> Ngram:
     stream = tokenizer.symbols(join(tokenizer.encode(document.text) for document in documents))
-    return Ngram.count(stream, len(tokenizer), order=10 if tokenizer.kind in BY_LETTER else 6)
+    if tokenizer.kind in BY_LETTER:
+        return Ngram.count(stream, len(tokenizer), order=10, max_nodes=5_000_000)
+    return Ngram.count(stream, len(tokenizer), order=6, max_nodes=1_800_000)  # more saves under 0.1% of the bits
 
 
 def baseline(recipe: Recipe, held_out: HeldOut) -> dict[str, float]:

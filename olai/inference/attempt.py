@@ -11,6 +11,7 @@ import regex
 
 from olai.forms import Mask
 from olai.inference.job import Finish, Sample, SamplingJob
+from olai.inference.prompt import Branch
 from olai.inference.stream import Floats
 from olai.text.tokenizer import BOUNDARY, BY_LETTER, Tokenizer
 
@@ -71,7 +72,8 @@ class SampleAttempt:
         self.generator = np.random.default_rng([job.seed, index, number])
         warmed = max(job.temperature + TEMPERATURE_STEP * copies, TEMPERATURE_STEP * number)
         self.temperature = max(job.temperature, min(warmed, MAX_RETRY_TEMPERATURE))
-        self.mask = job.mask
+        self.branch = _choose(job.reader.branches, self.temperature, self.generator)
+        self.mask, self._owed = job.mask, self.branch.owed
         self.repeat_penalty = RepeatPenalty(job.tokenizer)
         self.drawn = ""  # a character for each token
         self.text = ""
@@ -83,14 +85,16 @@ class SampleAttempt:
     @property
     def last(self) -> int:
         """The symbol that the network reads next."""
-        return ord(self.drawn[-1]) if self.drawn else self.job.reader.last
+        return ord(self.drawn[-1]) if self.drawn else self.branch.last
 
-    def adjust_first_step(self, noise: Floats) -> None:
-        """Change the noise of the first step, so that the sample is not empty and brings a space that is owed."""
-        if self.job.reader.owes_space:
-            noise[[not piece.startswith(" ") for piece in self.job.pieces]] -= LAST_RESORT
-        if self.job.reader.last == BOUNDARY:
-            noise[BOUNDARY] = -np.inf
+    def adjust_first_step(self, logits: Floats) -> None:
+        """So that the sample is not empty, and spells the end of the prompt that is owed."""
+        if self.branch.owed:
+            allowed = logits[self.branch.allowed]
+            logits -= 2 * LAST_RESORT
+            logits[self.branch.allowed] = allowed
+        if self.branch.last == BOUNDARY:
+            logits[BOUNDARY] = -np.inf
 
     def needs_loop_check(self) -> bool:
         """Whether the coming burst is checked for loops at every step, which would slow a plain network."""
@@ -101,8 +105,8 @@ class SampleAttempt:
         if self.mask is None or self.mask.done:
             return BOUNDARY
         pieces: Sequence[str] = self.job.pieces
-        if self.mask is self.job.mask and self.job.reader.owes_space:  # the mask has read that space already
-            pieces = [piece.removeprefix(" ") or piece for piece in pieces]
+        if self._owed:  # the mask has read that already, with the prompt
+            pieces, self._owed = [piece.removeprefix(self._owed) or piece for piece in pieces], ""
         token, self.mask, overruled = best_allowed(scores, self.mask, pieces)
         self._tolerance -= overruled
         if self._tolerance < 0:
@@ -115,10 +119,11 @@ class SampleAttempt:
         if BOUNDARY in drawn:
             drawn, self.finish = drawn[: drawn.index(BOUNDARY)], "stop"
         added = "".join([job.pieces[token] for token in drawn])
-        self.text += added.removeprefix(" ") if job.reader.owes_space and not self.drawn else added
+        self.text += added if self.drawn else added.removeprefix(self.branch.owed)
         self.drawn += "".join(map(chr, drawn))
         if not job.form and (at := _first_stop(self.text, job.request.stop, before)) is not None:
-            starts = accumulate((len(job.pieces[ord(token)]) for token in self.drawn), initial=-job.reader.owes_space)
+            sizes = (len(job.pieces[ord(token)]) for token in self.drawn)
+            starts = accumulate(sizes, initial=-len(self.branch.owed))
             self.text, self.drawn, self.finish = self.text[:at], self.drawn[: bisect_left([*starts], at)], "stop"
         if len(self.drawn) == job.length:
             self.finish = self.finish or "length"
@@ -172,6 +177,12 @@ class SampleAttempt:
         return fingerprints.is_copy(text) or any(
             fingerprints.has_passage(line) for line in text.splitlines() if line not in typed
         )
+
+
+def _choose(branches: list[Branch], temperature: float, generator: np.random.Generator) -> Branch:
+    if len(branches) == 1:
+        return branches[0]
+    return max(branches, key=lambda branch: branch.log_weight + temperature * generator.gumbel())
 
 
 def best_allowed(scores: Floats, mask: Mask, pieces: Sequence[str]) -> tuple[int, Mask | None, float]:

@@ -1,14 +1,16 @@
-"""The likeliest next tokens, and for a model of letters or characters the likeliest whole words."""
+"""The likeliest next tokens, and the likeliest whole words."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import regex
 
-from olai.inference.job import PromptReader
 from olai.inference.predictors import Predictor
-from olai.inference.stream import Floats, State, copy_rows, softmax
-from olai.text.tokenizer import BOUNDARY, BY_LETTER, Tokenizer
+from olai.inference.prompt import PromptReader
+from olai.inference.stream import State, copy_rows, join_rows, softmax
+from olai.text.tokenizer import BOUNDARY, Tokenizer
 
 _WORD_END = regex.compile(r"(?r)[\p{L}\p{M}]*\Z")
 _MAX_WORD = 24
@@ -32,35 +34,55 @@ def complete(tokenizer: Tokenizer, predictor: Predictor, prefix: str, top: int) 
     prefix = (prefix.lower() if tokenizer.kind == "letters" else prefix)[-_CONTEXT_CHARACTERS:]
     reader = PromptReader(tokenizer, predictor, prefix)
     reader.read(reader.tokens)
-    logits = predictor.step(reader.state, np.array([reader.last], np.int32))
-    probabilities, spaced = softmax(logits)[0], reader.owes_space
-    texts = {token: piece for token, piece in enumerate(tokenizer.pieces) if piece or token == BOUNDARY}
-    if spaced and (after_space := {token: piece[1:] for token, piece in texts.items() if piece[:1] == " " != piece}):
-        texts = after_space
-        probabilities /= probabilities[list(texts)].sum()
-    likeliest = sorted(texts, key=lambda token: -probabilities[token])[:top]
-    candidates = [Candidate(texts[token], float(probabilities[token])) for token in likeliest]
-    words = _words(tokenizer, predictor, reader.state, logits, prefix, top) if tokenizer.kind in BY_LETTER else []
-    return Completion(candidates, words)
+    branches = reader.branches
+    state = join_rows([branch.state for branch in branches])
+    probabilities = softmax(predictor.step(state, np.array([branch.last for branch in branches], np.int32)))
+    total = np.logaddexp.reduce([branch.log_weight for branch in branches])
+    joint = np.zeros(probabilities.shape)  # (branches, symbols)
+    texts = [[piece.removeprefix(branch.owed) for piece in tokenizer.pieces] for branch in branches]
+    found: dict[str, float] = defaultdict(float)
+    for row, branch in enumerate(branches):
+        joint[row, branch.allowed] = probabilities[row, branch.allowed] * np.exp(branch.log_reached - total)
+        for token in branch.allowed.tolist():
+            if tokenizer.pieces[token] or token == BOUNDARY:
+                found[texts[row][token]] += joint.item(row, token)
+    begun = _WORD_END.search(prefix)[0]
+    return Completion(_likeliest(found, top), _words(tokenizer.pieces, predictor, state, joint, texts, begun, top))
 
 
 def _words(
-    tokenizer: Tokenizer, predictor: Predictor, state: State, logits: Floats, prefix: str, top: int
+    pieces: Sequence[str],
+    predictor: Predictor,
+    state: State,
+    joint: np.ndarray,
+    texts: Sequence[Sequence[str]],
+    begun: str,
+    top: int,
 ) -> list[Candidate]:
-    """A beam search for the ends of the word that the prefix has begun."""
-    in_word = np.array([bool(piece and _WORD_END.fullmatch(piece)) for piece in tokenizer.pieces])
-    ends_word = ~in_word & np.array([bool(piece) or token == BOUNDARY for token, piece in enumerate(tokenizer.pieces)])
-    beam, weights, found = [_WORD_END.search(prefix)[0]], np.ones(1), dict[str, float]()
+    """A beam search for the ends of a begun word. For each row and token, `texts` has what that adds to the word."""
+    beam, found = [begun] * len(texts), defaultdict[str, float](float)
+    roles, later_roles = np.array([_roles(each) for each in texts]), _roles(pieces)[None]
     for _ in range(_MAX_WORD):
-        joint = softmax(logits) * weights[:, None]
-        found |= {word: float(weight) for word, weight in zip(beam, joint @ ends_word, strict=True) if word}
-        growing = (joint * in_word).ravel()
+        for word, weight in zip(beam, (joint * roles[:, 1]).sum(axis=1).tolist(), strict=True):
+            found[word] += weight
+        growing = (joint * roles[:, 0]).ravel()
         best = np.argsort(-growing)[: 3 * top]
         weights = growing[best]
-        if sum(weight >= weights[0] for weight in found.values()) >= top:
+        if not weights[0] or sum(weight >= weights[0] for word, weight in found.items() if word) >= top:
             break  # no longer word can still get into the list
-        rows, symbols = np.divmod(best, len(tokenizer))
-        beam = [beam[row] + tokenizer.pieces[symbol] for row, symbol in zip(rows, symbols, strict=True)]
-        state = copy_rows(state, rows)
-        logits = predictor.step(state, symbols.astype(np.int32))
-    return [Candidate(word, found[word]) for word in sorted(found, key=lambda word: -found[word])[:top] if found[word]]
+        rows, symbols = np.divmod(best, len(pieces))
+        beam = [beam[row] + texts[row][symbol] for row, symbol in zip(rows, symbols, strict=True)]
+        state, texts, roles = copy_rows(state, rows), [pieces] * len(rows), later_roles
+        joint = softmax(predictor.step(state, symbols.astype(np.int32))) * weights[:, None]
+    return _likeliest({word: weight for word, weight in found.items() if word and weight}, top)
+
+
+def _roles(texts: Sequence[str]) -> np.ndarray:
+    """(2, symbols): whether each token is all within a word, and whether it ends one."""
+    within = [bool(text and _WORD_END.fullmatch(text)) for text in texts]
+    ends = [not _WORD_END.fullmatch(text[0]) if text else token == BOUNDARY for token, text in enumerate(texts)]
+    return np.array([within, ends])
+
+
+def _likeliest(probabilities: dict[str, float], top: int) -> list[Candidate]:
+    return [Candidate(*item) for item in sorted(probabilities.items(), key=lambda item: -item[1])[:top]]

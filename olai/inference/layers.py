@@ -9,15 +9,13 @@ from itertools import chain
 
 import numpy as np
 
-from olai.inference.cells import cell_class
+from olai.inference.cells import cell_class, round_output
 from olai.inference.stream import Floats, State, Weights
 from olai.schemas.bundle import Architecture
 from olai.text.tokenizer import Ids
 
 WEIGHT_GRID = 2.0**-10
-OUTPUT_GRID = 2.0**-9
 _CACHE_LINE_BYTES = 64
-_ROUNDER = np.array(1.5 * 2**23 * OUTPUT_GRID, np.float32)  # adding this and subtracting it rounds to the grid
 
 
 def weight_shapes(network: Architecture, symbols: int, labels: int = 0) -> dict[str, tuple[int, ...]]:
@@ -77,9 +75,7 @@ class Layers:
         for projection, recurrent, names in self._layers:
             if projection:
                 values = values.dot(projection[0]) + projection[1]
-            values = self._step(values, recurrent, state, names)
-            values += _ROUNDER
-            values -= _ROUNDER
+            values = round_output(self._step(values, recurrent, state, names))
         return values
 
     def reset(self, state: State, rows: np.ndarray) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from olai.inference.attempt import LAST_RESORT, SampleAttempt
 from olai.inference.job import Sample, SamplingJob, SamplingModel
-from olai.inference.stream import Floats, State, copy_rows, one_thread, softmax
+from olai.inference.stream import Floats, State, copy_rows, join_rows, one_thread, softmax
 from olai.text.tokenizer import BOUNDARY, Ids
 
 BURST_STEPS = 32
@@ -84,8 +84,8 @@ class SamplingBatch:
         joining += self._admit([*attempts, *joining])
         if joining or len(kept) < len(self._attempts):
             parts = [{name: values[kept] for name, values in self._state.items()}] if kept else []
-            parts += [copy_rows(attempt.job.reader.state, np.zeros(1, np.intp)) for attempt in joining]
-            self._state = {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}
+            parts += [copy_rows(attempt.branch.state, np.zeros(1, np.intp)) for attempt in joining]
+            self._state = join_rows(parts)
         self._attempts, self._retries = attempts + joining, []
 
     def _admit(self, running: list[SampleAttempt]) -> list[SampleAttempt]:
@@ -121,9 +121,12 @@ class SamplingBatch:
             (row, attempt.repeat_penalty) for row, attempt in enumerate(attempts) if attempt.needs_loop_check()
         ]
         symbols = np.array([attempt.last for attempt in attempts])
-        drawn = []
+        drawn: list[Ids] = []
         for step_noise in noise:
             scores = predict(state, symbols)
+            for row, attempt in () if drawn else enumerate(attempts):
+                if not attempt.drawn:
+                    attempt.adjust_first_step(scores[row])
             for row, penalty in loop_checked:
                 penalty.apply(scores[row], symbols.item(row))
             if cut:
@@ -141,9 +144,6 @@ class SamplingBatch:
         """(steps, rows, symbols)"""
         noise = gumbel([attempt.generator for attempt in self._attempts], temperatures, BURST_STEPS, self._symbols)
         noise[:, :, self._banned] = -np.inf
-        for attempt, own in zip(self._attempts, noise, strict=True):
-            if not attempt.drawn:
-                attempt.adjust_first_step(own[0])
         return noise.swapaxes(0, 1)
 
     def _finish_burst(self, attempt: SampleAttempt, drawn: list[int]) -> Piece:

@@ -1,7 +1,7 @@
 """The arrays of inference: documents as one stream of symbols, windows of it, and batches of state."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
@@ -44,6 +44,10 @@ def copy_rows(state: State, rows: Positions) -> State:
     """A state of these rows, which may repeat, that shares nothing with the old one."""
     taken = {name: values[rows] for name, values in state.items()}
     return {name: np.array([*map(copy.copy, v)]) if v.dtype == object else v for name, v in taken.items()}
+
+
+def join_rows(states: Sequence[State]) -> State:
+    return {name: np.concatenate([state[name] for state in states]) for name in (states[0] if states else ())}
 
 
 def ranges(starts: Positions, sizes: Positions) -> tuple[Positions, Positions]:

@@ -76,7 +76,7 @@ def _follow(location: Sequence[int | str]) -> tuple[list[str], list[str]]:
     models: list[type[BaseModel]] = [Recipe]
     path: list[str] = []
     fields: dict[str, Any] = {}
-    for part in (str(part) for part in location if part != "[key]"):
+    for part in (str(part) for part in location if part not in ("[key]", "constrained-int")):
         if len(models) > 1:  # pydantic names the corpus's kind, which is no key
             models = [model for model in models if part in get_args(model.model_fields["kind"].annotation)]
             continue

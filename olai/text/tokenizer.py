@@ -1,10 +1,11 @@
 """Lossless tokenizers, and learning their vocabularies. A kind cuts text into chunks, which pieces then spell."""
 
 import string
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import chain, takewhile
 
 import numpy as np
 import regex
@@ -48,7 +49,7 @@ class Tokenizer:
         # The 27 letters have no symbol to spare, so there the space also stands for all that is not a letter.
         self.byte = BOUNDARY if kind == "letters" else BYTE
         self._ids = {piece: token for token, piece in enumerate(self.pieces) if piece}
-        self._longest = max(map(len, self.pieces))
+        self.longest = max(map(len, self.pieces))
         self._spell = lru_cache(maxsize=1 << 17)(lambda chunk: tuple(self._spelling(chunk)))
 
     def __len__(self) -> int:
@@ -65,8 +66,17 @@ class Tokenizer:
         """Tokens as a network sees them."""
         return np.where(tokens < 0, np.int32(self.byte), tokens)
 
+    def extensions(self, text: str) -> list[int]:
+        """The tokens that start with the text and go on past it."""
+        later = self._sorted_pieces[bisect_right(self._sorted_pieces, text) :]
+        return [self._ids[piece] for piece in takewhile(lambda piece: piece.startswith(text), later)]
+
     def byte_sizes(self, tokens: Ids) -> NDArray[np.intp]:
         return np.where(tokens < 0, 1, self._piece_bytes[np.maximum(tokens, 0)])
+
+    @cached_property
+    def _sorted_pieces(self) -> list[str]:
+        return sorted(self._ids)
 
     @cached_property
     def _piece_bytes(self) -> NDArray[np.intp]:
@@ -77,7 +87,7 @@ class Tokenizer:
         graphemes = GRAPHEME.findall(chunk)
         start = 0
         while start < len(graphemes):
-            for end in range(min(start + self._longest, len(graphemes)), start, -1):
+            for end in range(min(start + self.longest, len(graphemes)), start, -1):
                 if (token := self._ids.get("".join(graphemes[start:end]))) is not None:
                     yield token
                     break

@@ -66,16 +66,17 @@ class Lanes:
 
     def __init__(self, tokens: TokenFile, variant: Variant, ends: bool) -> None:
         self._tokens, self._training, self._ends = tokens, variant.training, ends
-        self.tokens_per_step = variant.training.batch_size * variant.training.unroll
+        assert variant.training.unroll
+        self._unroll = variant.training.unroll
+        self.tokens_per_step = variant.training.batch_size * self._unroll
         self.steps_per_pass = math.ceil(len(tokens) / self.tokens_per_step)
         self._shuffled = lru_cache(maxsize=1)(self._shuffle)
 
     def __call__(self, step: int) -> Batch:
         number, step = divmod(step, self.steps_per_pass)
         starts, shifts, labels = self._shuffled(number)
-        unroll = self._training.unroll
         lanes = np.arange(self._training.batch_size) * self.steps_per_pass + step
-        positions = (lanes * unroll + np.arange(unroll + 1)[:, None]) % len(self._tokens)
+        positions = (lanes * self._unroll + np.arange(self._unroll + 1)[:, None]) % len(self._tokens)
         documents = starts.searchsorted(positions, side="right") - 1
         symbols = self._tokens.stream[positions + shifts[documents]]
         return Batch(symbols[:-1], labels[documents[:-1]], symbols[1:], _counted(symbols[1:], self._ends))

@@ -12,6 +12,7 @@ from olai.inference.stream import Weights
 from olai.schemas.frozen import Frozen
 from olai.schemas.variant import Variant
 from olai.storage import publishing
+from olai.training.budget import Clock, TimeBudget
 
 CHECKPOINT_FILE = "checkpoint.safetensors"  # in a training's folder; its caller may carry it to another machine
 
@@ -35,8 +36,9 @@ OnTrainingProgress = Callable[[TrainingProgress], None]
 class TrainingState(Frozen):
     settings: Variant
     step: int = 0
-    seconds: float = 0
-    stepping_seconds: float = 0
+    clock: Clock = Clock()
+    budget: TimeBudget | None = None
+    """If it is in seconds. `settings` has the steps that are planned just now."""
     best_step: int = 0
     best_loss: float | None = None
     initial_loss: float

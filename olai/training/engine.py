@@ -1,8 +1,7 @@
 """The training step, all of it compiled by XLA, and the state that it changes.
 
-A recurrent layer's products are too small for threads to share well. So the batch is cut in two, each half's gradient
-is one compiled call that keeps a core to itself, and a third call applies their sum. The number of halves does not
-depend on the machine, so neither do the weights.
+A recurrent layer's products are too small for threads to share well. So the batch is cut into a part for each thread,
+each part's gradient is one compiled call that keeps a core to itself, and a last call applies their sum.
 """
 
 from functools import lru_cache
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from olai.environment import configure_tensorflow
 from olai.inference.cells import cell_class
 from olai.inference.stream import Weights
 from olai.schemas.bundle import Architecture
@@ -22,8 +22,9 @@ from olai.training.optimizer import Optimizer
 
 class Engine:
     def __init__(self, weights: Weights, variant: Variant) -> None:
+        configure_tensorflow()
         self._network, self._training = variant.network.architecture(), variant.training
-        self._parts = 1 if self._training.batch_size % 2 else 2
+        self._parts = self._training.threads or 1
         self._weights = {name: tf.Variable(values) for name, values in weights.items()}
         self._optimizer = Optimizer(self._weights, variant)
         layers, states = self._network.layers, len(cell_class(self._network.cell).states)

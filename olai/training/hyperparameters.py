@@ -1,26 +1,27 @@
-"""The choices that a recipe may leave open: size, steps, learning rate and regularisation."""
+"""The choices that a recipe may leave open: tokenizer, size, threads, learning rate and regularisation."""
 
 import math
-import statistics
-import time
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from olai.inference.cells import cell_class
-from olai.schemas.variant import DEFAULT_SECONDS, Network, Training, Variant
+from olai.schemas.bundle import StoredVariant
+from olai.schemas.dataset import DatasetManifest
+from olai.schemas.variant import DEFAULT_SECONDS, Training, Variant
+from olai.text.tokenizer import BY_LETTER, DEFAULT_SIZE
 
+_MIN_BPE_CHARACTERS = 600_000
+_MIN_BPE_DOCUMENT_CHARACTERS = 40  # on average
+_MAX_BPE_ALPHABET = 1000
+_BPE_SIZE = 2048
 _NOMINAL_FLOPS = 1.2e11  # sizes must not depend on the machine, so they assume this much useful work a second
 _UNITS = (32, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
-_READ_PER_PARAMETER = 12  # tokens that a budget must read
+_READ_PER_PARAMETER = 12  # characters that a budget must read
 _PARAMETERS_PER_TOKEN = 3  # the most that a corpus can fill
 _RATE, _RATE_STEPS = 0.07, 1500  # the best peak rate for runs of up to this many steps
 _RATE_OVER_DECAY = 4.7  # this ratio sets the size that weights settle at
 _KNOWN_TEXT_RATE = 0.2  # of the rate, on text that the parent has learned: the full rate would undo that learning
-_WARM_UP_STEPS = 10
-_DECAY_SHARE = 0.7
-_CALIBRATION_SHARE = 0.03  # of a time budget
-_MAX_CALIBRATION_SECONDS = 5
-_VALIDATION_SHARE = 0.15  # where validations would take more, there are fewer
+_MIN_ROWS_PER_THREAD = 8  # with fewer, a product spends its time on reading the weights
 
 
 class TrainingSize(NamedTuple):
@@ -39,57 +40,90 @@ class WarmStart(NamedTuple):
     """Of the training documents."""
 
 
-def with_changes(variant: Variant, **sections: dict[str, object]) -> Variant:
+def with_changes(variant: Variant, **sections: Mapping[str, object]) -> Variant:
     changes = {name: getattr(variant, name).model_copy(update=keys) for name, keys in sections.items()}
     return variant.model_copy(update=changes)
 
 
-def choose_size(variant: Variant, tokens: int, symbols: int) -> Variant:
-    """The largest network that the budget can train and the corpus can fill."""
+def choose_shape(variant: Variant, corpus: DatasetManifest, parent: StoredVariant | None = None) -> Variant:
+    """The tokenizer, and the depth and unrolling that suit it. What is `auto` follows a parent."""
+    tokenizer, network, training = variant.tokenizer, variant.network, variant.training
+    kind, size, layers = tokenizer.kind, tokenizer.size, network.layers
+    if kind == "auto":
+        kind = parent.tokenizer.kind if parent else "bpe" if _suits_bpe(variant, corpus) else "characters"
+        size = size or (_BPE_SIZE if kind == "bpe" else None)
+    if layers == "auto":
+        layers = parent.network.layers if parent else 2 if kind in BY_LETTER else 1
+    unroll = training.unroll or (64 if kind in BY_LETTER else 32)
+    chosen = {"kind": kind, "size": size or DEFAULT_SIZE}
+    return with_changes(variant, tokenizer=chosen, network={"layers": layers}, training={"unroll": unroll})
+
+
+def _suits_bpe(variant: Variant, corpus: DatasetManifest) -> bool:
+    """Where time is short for the text, a step over pieces reads three times as much. On less text, characters
+    generalise better, most of all in a mix. Short items and ideographs have little to merge.
+    """
+    return (
+        not variant.network.window
+        and training_characters(variant, corpus) >= _MIN_BPE_CHARACTERS
+        and corpus.size.characters >= _MIN_BPE_DOCUMENT_CHARACTERS * corpus.size.documents
+        and corpus.alphabet <= _MAX_BPE_ALPHABET
+    )
+
+
+def training_characters(variant: Variant, corpus: DatasetManifest) -> int:
+    return min(characters := corpus.splits["train"].characters, variant.training.characters or characters)
+
+
+def choose_size(variant: Variant, characters: int, tokens: int, symbols: int) -> Variant:
+    """The largest network that the budget can train and the corpus can fill. Its shape must have been chosen."""
     network, training = variant.network, variant.training
+    assert training.unroll and network.layers != "auto"
+    tokens_per_step, matrices = training.batch_size * training.unroll, 2 * network.layers - 1
 
     def fits(units: int) -> bool:
-        recurrent = _recurrent_parameters(network, units)
+        recurrent = cell_class(network.cell).gates * units**2 * matrices
         if training.steps or training.passes:
-            read = (training.steps or 0) * training.batch_size * training.unroll + (training.passes or 0) * tokens
+            read = (training.steps or 0) * tokens_per_step + (training.passes or 0) * tokens
         else:
             read = (training.seconds or DEFAULT_SECONDS) * _NOMINAL_FLOPS / (6 * (recurrent + units * symbols))
+        read *= max(characters / tokens, 1)
         return recurrent <= min(read / _READ_PER_PARAMETER, _PARAMETERS_PER_TOKEN * tokens)
 
     return with_changes(variant, network={"units": network.units or max(filter(fits, _UNITS), default=_UNITS[0])})
 
 
-def calibrate(
-    variant: Variant,
-    size: TrainingSize,
-    start: WarmStart,
-    step: Callable[[int], object],
-    validation_seconds: float,
-) -> Variant:
-    """The variant with nothing left open. A time budget pays for this, and for its validations too."""
-    per_pass = size.steps_per_pass
-    steps = variant.training.steps or math.ceil((variant.training.passes or 0) * per_pass)
-    if not steps:
-        steps, validations = _affordable(variant, step, validation_seconds)
-        if most_passes := variant.training.most_passes:
-            # Where each symbol has few examples, as in Chinese, the text is memorised much sooner.
-            steps = min(steps, math.ceil(min(most_passes, size.tokens / size.symbols) * per_pass))
-        variant = with_changes(variant, training={"validations": validations})
-    return _choose_rates(variant, steps, steps / per_pass, size.parameters / size.tokens, start)
-
-
-def _choose_rates(
-    variant: Variant, steps: int, passes: float, parameters_per_token: float, start: WarmStart
-) -> Variant:
-    """The variant with its budget in steps. Dropout grows with the rereading of text and the room to memorise it."""
+def choose_threads(variant: Variant, cores: int) -> Variant:
+    """As many as there are cores and rows for, and the batch divides by."""
     training = variant.training
+    most = training.threads or min(cores, max(training.batch_size // _MIN_ROWS_PER_THREAD, 1))
+    threads = next(count for count in range(most, 0, -1) if training.batch_size % count == 0)
+    return with_changes(variant, training={"threads": threads})
+
+
+def fixed_steps(training: Training, size: TrainingSize) -> int:
+    """0 for a budget in seconds."""
+    return training.steps or math.ceil((training.passes or 0) * size.steps_per_pass)
+
+
+def max_steps(training: Training, size: TrainingSize) -> int | None:
+    """For a budget in seconds. Where each symbol has few examples, as in Chinese, the text is memorised much sooner."""
+    if not training.most_passes:
+        return None
+    return math.ceil(min(training.most_passes, size.tokens / size.symbols) * size.steps_per_pass)
+
+
+def choose_rates(variant: Variant, steps: int, size: TrainingSize, start: WarmStart) -> Variant:
+    """The variant with its budget in steps. Dropout grows with the rereading of text and the room to memorise it."""
+    training, passes = variant.training, steps / size.steps_per_pass
     if training.optimizer == "rmsprop":
         peak, decay, dropout = training.learning_rate or 0.001, 0.0, 0.0
     else:
         peak = _RATE * min(_RATE_STEPS / steps, 1) ** (1 / 3) * (1 - (1 - _KNOWN_TEXT_RATE) * start.known_share)
         peak = training.learning_rate or round(peak, 4)
-        decay = round(peak / _RATE_OVER_DECAY, 4)
-        dropout = 0.07 * math.log2(passes / 2) * parameters_per_token**0.25
+        # Most rows of a large table are seldom read, and a stronger decay clears them of noise.
+        decay = round(peak / _RATE_OVER_DECAY * (1 if variant.tokenizer.kind in BY_LETTER else 2), 4)
+        dropout = 0.07 * math.log2(passes / 2) * (size.parameters / size.tokens) ** 0.25
         dropout = round(min(max(dropout, start.dropout), 0.55), 2)
     budget = {"steps": steps, "seconds": None, "passes": None}
     return with_changes(
@@ -99,34 +133,5 @@ def _choose_rates(
     )
 
 
-def learning_rate(training: Training, step: int) -> float:
-    """A short warm-up, a plateau, then a straight line to zero."""
-    assert training.steps and training.learning_rate
-    if training.optimizer == "rmsprop":
-        return training.learning_rate
-    return training.learning_rate * min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / training.steps) / _DECAY_SHARE)
-
-
-def _recurrent_parameters(network: Network, units: int) -> int:
-    return cell_class(network.cell).gates * units**2 * (2 * network.layers - 1)
-
-
 def _given(value: float | None, otherwise: float) -> float:
     return otherwise if value is None else value
-
-
-def _affordable(variant: Variant, step: Callable[[int], object], validation_seconds: float) -> tuple[int, int]:
-    """How many steps and validations fit."""
-    budget = variant.training.seconds or DEFAULT_SECONDS
-    timings: list[float] = []
-    while len(timings) < 3 or sum(timings) < min(_CALIBRATION_SHARE * budget, _MAX_CALIBRATION_SECONDS):
-        timings.append(_seconds(lambda: step(len(timings))))
-    validations = min(variant.training.validations, max(int(_VALIDATION_SHARE * budget / validation_seconds), 1))
-    left = max(budget - sum(timings) - (1 + validations) * validation_seconds, budget / 2)
-    return max(int(left / statistics.fmean(sorted(timings)[:-1])), 1), validations  # less the slowest, a cold one
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started

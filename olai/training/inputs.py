@@ -18,7 +18,14 @@ from olai.schemas.recipe import Recipe
 from olai.schemas.variant import Variant
 from olai.text.tokenizer import Tokenizer, learn_tokenizer
 from olai.training.batches import Lanes, TokenFile, Windows
-from olai.training.hyperparameters import TrainingSize, WarmStart, choose_size, with_changes
+from olai.training.hyperparameters import (
+    TrainingSize,
+    WarmStart,
+    choose_shape,
+    choose_size,
+    training_characters,
+    with_changes,
+)
 from olai.training.weights import initial_weights
 
 _VOCABULARY_CHARACTERS = 8_000_000
@@ -39,7 +46,7 @@ class TrainingInputs:
 
     @classmethod
     def prepare(cls, recipe: Recipe, name: str, dataset: Dataset, folder: Path, parent: Bundle | None) -> Self:
-        variant = recipe.variants[name]
+        variant = choose_shape(recipe.variants[name], dataset.manifest, parent.manifest.settings if parent else None)
         if parent:
             variant = _continuing(variant, name, parent)
         sample = dataset.training_documents(variant.training.characters, _VOCABULARY_CHARACTERS)
@@ -47,6 +54,7 @@ class TrainingInputs:
         start = _start_from(parent, variant, dataset) if parent else WarmStart()
         # On text that the parent mostly knows, an untrained token would only replace tokens that it predicts well.
         merges = start.known_share < _MOSTLY_KNOWN
+        assert settings.size
         tokenizer = learn_tokenizer(texts, settings.kind, settings.size, parent.tokenizer if parent else None, merges)
         labels = _labels(variant, dataset, parent)
         ids = {label: number for number, label in enumerate(labels, 1)}
@@ -54,7 +62,7 @@ class TrainingInputs:
             (d.text, ids.get(d.label or "", 0)) for d in dataset.training_documents(variant.training.characters)
         )
         tokens = TokenFile.write(documents, tokenizer, folder)
-        variant = choose_size(variant, len(tokens), len(tokenizer))
+        variant = choose_size(variant, training_characters(variant, dataset.manifest), len(tokens), len(tokenizer))
         ends = not dataset.manifest.running
         if variant.network.window:
             batches: Lanes | Windows = Windows(tokens, variant, ends, examples_only=recipe.objective == "accuracy")

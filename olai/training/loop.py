@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from olai.cores import usable_cores
 from olai.evaluation import scores
 from olai.evaluation.held_out import HeldOut
 from olai.inference.fingerprints import Fingerprints
@@ -20,9 +21,10 @@ from olai.inference.stream import Weights
 from olai.schemas.errors import TrainingFailed
 from olai.schemas.recipe import Recipe
 from olai.schemas.sampling import Request
+from olai.training.budget import Clock, Pace, calibrate, learning_rate, validations_by
 from olai.training.checkpoint import Checkpoint, OnTrainingProgress, TrainingProgress, TrainingState
 from olai.training.engine import Engine
-from olai.training.hyperparameters import calibrate, learning_rate
+from olai.training.hyperparameters import choose_rates, choose_threads, fixed_steps, max_steps, with_changes
 from olai.training.inputs import TrainingInputs
 
 _VALIDATION_CHARACTERS = 30_000  # of the validation split, for picking checkpoints
@@ -72,28 +74,38 @@ class Loop:
         report: OnTrainingProgress,
     ) -> None:
         self._inputs, self._validate, self._folder, self._report = inputs, validate, folder, report
-        self._engine = Engine(inputs.initial_weights, inputs.variant)
+        self._found, self._pace = Checkpoint.find(folder), Pace()
+        # A resumed run keeps its threads on any machine, since the weights depend on them.
+        threads = self._found.state.settings.training.threads if self._found else inputs.variant.training.threads
+        self._variant = choose_threads(with_changes(inputs.variant, training={"threads": threads}), usable_cores())
+        self._engine = Engine(inputs.initial_weights, self._variant)
 
     def run(self) -> Checkpoint:
         """Train to the end, from the folder's checkpoint if there is one."""
-        fresh = self._engine.snapshot()
+        fresh, checkpoint = self._engine.snapshot(), self._found
         self._dry_step(0)  # compiles
-        checkpoint = Checkpoint.find(self._folder)
         if checkpoint is None or _shapes(checkpoint.snapshot) != _shapes(fresh):
-            checkpoint = Checkpoint(self._calibrate(), fresh, self._inputs.initial_weights)
+            checkpoint = Checkpoint(self._plan(), fresh, self._inputs.initial_weights)
             checkpoint.save(self._folder)
         while not _finished(checkpoint.state):
             checkpoint = self._train_to_next_checkpoint(checkpoint)
         return checkpoint
 
-    def _calibrate(self) -> TrainingState:
+    def _plan(self) -> TrainingState:
         """It also scores the initial weights. A parent's are checkpoint zero, which training has to beat."""
-        began, inputs = time.perf_counter(), self._inputs
+        began, inputs, training, budget = time.perf_counter(), self._inputs, self._variant.training, None
         loss = self._validate(inputs.initial_weights).loss
-        settings = calibrate(inputs.variant, inputs.size, inputs.start, self._dry_step, time.perf_counter() - began)
-        best_loss = loss if inputs.is_warm else None
+        validation_seconds = time.perf_counter() - began
+        if not fixed_steps(training, inputs.size):
+            most = max_steps(training, inputs.size)
+            training, budget = calibrate(training, most, self._dry_step, self._pace, validation_seconds)
+        variant = self._variant.model_copy(update={"training": training})
         return TrainingState(
-            settings=settings, seconds=time.perf_counter() - began, initial_loss=loss, best_loss=best_loss
+            settings=choose_rates(variant, fixed_steps(training, inputs.size), inputs.size, inputs.start),
+            clock=Clock(seconds=time.perf_counter() - began, validation_seconds=validation_seconds),
+            budget=budget,
+            initial_loss=loss,
+            best_loss=loss if inputs.is_warm else None,
         )
 
     def _dry_step(self, step: int) -> None:
@@ -101,50 +113,50 @@ class Loop:
         self._engine.step(self._inputs.batches(step), step, cold=True, rate=0, dropout=0, decay=0)
 
     def _train_to_next_checkpoint(self, last: Checkpoint) -> Checkpoint:
-        began = time.perf_counter()
-        self._engine.restore(last.snapshot)
-        progress = self._advance(last.state)
-        snapshot = self._engine.snapshot()
+        state, progress = self._advance(last)
+        began, snapshot, best = time.perf_counter(), self._engine.snapshot(), last.best
         if not (math.isfinite(progress.metrics["train_loss"]) and all(np.isfinite(v).all() for v in snapshot.values())):
-            return self._restart(last, progress.step)
-        stepping_seconds = last.state.stepping_seconds + time.perf_counter() - began
-        changes: dict[str, float] = {"step": progress.step, "stepping_seconds": stepping_seconds}
-        best, found = last.best, None
-        if progress.step == _next_validation(last.state):
+            return self._restart(last, state.step)
+        training, found = state.settings.training, None
+        if validations_by(training, state.step) > validations_by(training, last.state.step):
             weights = self._engine.weights()
             if not math.isfinite((found := self._validate(weights)).loss):
-                return self._restart(last, progress.step)
-            changes["stale_validations"] = last.state.stale_validations + 1
-            changes["trained_loss"] = min(found.loss, last.state.trained_loss or math.inf)
-            if last.state.best_loss is None or found.loss < last.state.best_loss:
-                best = weights
-                changes |= {"best_step": progress.step, "best_loss": found.loss, "stale_validations": 0}
-        changes["seconds"] = last.state.seconds + time.perf_counter() - began
-        checkpoint = Checkpoint(last.state.model_copy(update=changes), snapshot, best)
-        checkpoint.save(self._folder)
+                return self._restart(last, state.step)
+            state = _validated(state, found.loss)
+            best = weights if state.best_step == state.step else best
+        (checkpoint := Checkpoint(state, snapshot, best)).save(self._folder)
         if found:
             self._report(replace(progress, validation=found.metrics, samples=found.samples))
-        return checkpoint
+        seconds = time.perf_counter() - began
+        clock = {"seconds": state.clock.seconds + seconds} | ({"validation_seconds": seconds} if found else {})
+        return replace(checkpoint, state=state.model_copy(update={"clock": state.clock.model_copy(update=clock)}))
 
-    def _advance(self, state: TrainingState) -> TrainingProgress:
+    def _advance(self, last: Checkpoint) -> tuple[TrainingState, TrainingProgress]:
         """Step until the next validation, the next checkpoint, or a loss that is not finite."""
-        network, training, batches = state.settings.network, state.settings.training, self._inputs.batches
-        began = reported = time.perf_counter()
-        last, losses = _next_validation(state), []
+        state, batches, ended = last.state, self._inputs.batches, time.perf_counter()
+        training, dropout = state.settings.training, state.settings.network.dropout or 0
+        validations, seconds, reported, losses = validations_by(training, state.step), 0.0, 0.0, []
+        self._engine.restore(last.snapshot)
         for step in itertools.count(state.step):
             rate = learning_rate(training, step) * _RESTART_RATE**state.restarts
-            cold, dropout, decay = batches.starts_cold(step), network.dropout or 0, training.weight_decay or 0
+            cold, decay = batches.starts_cold(step), training.weight_decay or 0
             losses.append(self._engine.step(batches(step), step, cold, rate, dropout, decay))
-            now = time.perf_counter()
-            done = step + 1 == last or now - began > _CHECKPOINT_SECONDS or not math.isfinite(losses[-1])
-            if done or now - reported > _REPORT_SECONDS:
-                metrics = {"train_loss": sum(losses) / len(losses), "learning_rate": rate}
-                progress = TrainingProgress(step + 1, training.steps or 0, state.seconds + now - began, metrics)
-                if done:
-                    break
-                self._report(progress)
-                reported, losses = now, []
-        return progress
+            began, ended = ended, time.perf_counter()
+            seconds += self._pace.add(ended - began)
+            is_due = validations_by(training, step + 1) > validations or seconds > _CHECKPOINT_SECONDS
+            if not (is_due or seconds - reported > _REPORT_SECONDS or not math.isfinite(losses[-1])):
+                continue
+            clock = state.clock.after_steps(seconds)
+            if state.budget and step + 1 != training.steps:
+                training = state.budget.replan(training, step + 1, clock, self._pace.step_seconds)
+            metrics = {"train_loss": sum(losses) / len(losses), "learning_rate": rate}
+            progress = TrainingProgress(step + 1, training.steps or 0, clock.seconds, metrics)
+            if is_due or not math.isfinite(losses[-1]):
+                break
+            self._report(progress)
+            reported, losses = seconds, []
+        settings = state.settings.model_copy(update={"training": training})
+        return state.model_copy(update={"step": progress.step, "clock": clock, "settings": settings}), progress
 
     def _restart(self, last: Checkpoint, step: int) -> Checkpoint:
         state = last.state
@@ -158,9 +170,11 @@ class Loop:
         return checkpoint
 
 
-def _next_validation(state: TrainingState) -> int:
-    steps, validations = state.settings.training.steps or 0, state.settings.training.validations
-    return math.ceil((state.step * validations // steps + 1) * steps / validations)
+def _validated(state: TrainingState, loss: float) -> TrainingState:
+    changes = {"stale_validations": state.stale_validations + 1, "trained_loss": min(loss, state.trained_loss or loss)}
+    if state.best_loss is None or loss < state.best_loss:
+        changes |= {"best_step": state.step, "best_loss": loss, "stale_validations": 0}
+    return state.model_copy(update=changes)
 
 
 def _finished(state: TrainingState) -> bool:

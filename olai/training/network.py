@@ -5,7 +5,8 @@ import tensorflow as tf
 from olai.schemas.bundle import Architecture
 from olai.text.tokenizer import BOUNDARY
 from olai.training.batches import Batch
-from olai.training.cells import flat, trainable_cell
+from olai.training.cells import trainable_cell
+from olai.training.recurrence import dense, flat, recur
 
 Tensors = dict[str, tf.Tensor]
 
@@ -35,15 +36,15 @@ def forward(
     cell, states = trainable_cell(shape.cell), []
     for layer in range(shape.layers):
         recurrent = dropout(weights[f"layer{layer}.recurrent"])
-        outputs, last_states = cell.run(inputs, recurrent, tf.unstack(state[layer]), keep)
+        outputs, last_states = recur(cell, inputs, recurrent, tf.unstack(state[layer]), keep)
         states.append(last_states)
         outputs = dropout(outputs[-batch.targets.shape[0] :] if layer + 1 == shape.layers else outputs)
         if layer + 1 < shape.layers:
             inputs = _project(outputs, weights[f"layer{layer + 1}.kernel"]) + weights[f"layer{layer + 1}.bias"]
     if shape.tied:
-        logits = tf.matmul(flat(outputs) @ weights["output.projection"], weights["embedding"], transpose_b=True)
+        logits = dense(dense(flat(outputs), weights["output.projection"]), tf.transpose(weights["embedding"]))
     else:
-        logits = flat(outputs) @ weights["output.kernel"]
+        logits = dense(flat(outputs), weights["output.kernel"])
     return logits + weights["output.bias"], tf.stack(states)
 
 
@@ -63,7 +64,7 @@ def _first_inputs(weights: Tensors, batch: Batch, dropout: Dropout) -> tf.Tensor
 
 
 def _project(sequence: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    return tf.reshape(flat(sequence) @ kernel, [*sequence.shape[:2], -1])
+    return tf.reshape(dense(flat(sequence), kernel), [*sequence.shape[:2], -1])
 
 
 def _scramble(bits: tf.Tensor) -> tf.Tensor:

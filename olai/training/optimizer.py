@@ -1,5 +1,7 @@
 """Muon, Adam and RMSprop, written as tensor arithmetic so that they compile into the step."""
 
+from functools import reduce
+
 import tensorflow as tf
 
 from olai.schemas.variant import Variant
@@ -45,10 +47,14 @@ class Optimizer:
 
 
 def _orthogonalised(matrix: tf.Tensor) -> tf.Tensor:
-    """The matrix with all its singular values near 1."""
+    """The matrix with all its singular values near 1.
+
+    It is wide, so the steps are taken on its small Gram matrix, and their product is applied to it once.
+    """
     first, third, fifth = _NEWTON_SCHULZ
     matrix /= tf.norm(matrix) + 1e-12
+    gram, factors = tf.matmul(matrix, matrix, transpose_b=True), []
     for _ in range(_NEWTON_SCHULZ_STEPS):
-        gram = tf.matmul(matrix, matrix, transpose_b=True)
-        matrix = first * matrix + (third * gram + fifth * gram @ gram) @ matrix
-    return matrix
+        factors.append(first * tf.eye(gram.shape[0]) + third * gram + fifth * gram @ gram)
+        gram = factors[-1] @ gram @ factors[-1]
+    return reduce(tf.matmul, [*reversed(factors), matrix])

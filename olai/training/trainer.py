@@ -11,6 +11,7 @@ from olai.packaging import write_network
 from olai.schemas.bundle import BundleManifest, StoredRecipe, StoredVariant, TrainingRecord
 from olai.schemas.recipe import Recipe
 from olai.training.checkpoint import CHECKPOINT_FILE, OnTrainingProgress, TrainingState
+from olai.training.hyperparameters import training_characters
 from olai.training.inputs import TrainingInputs
 from olai.training.loop import Loop, Validator
 
@@ -56,9 +57,9 @@ def _record(state: TrainingState, inputs: TrainingInputs, dataset: Dataset) -> T
     return TrainingRecord(
         steps=state.step,
         best_step=state.best_step,
-        seconds=state.seconds,
-        tokens_per_second=state.step * inputs.batches.tokens_per_step / state.stepping_seconds,
+        seconds=state.clock.seconds,
+        tokens_per_second=state.step * inputs.batches.tokens_per_step / state.clock.stepping_seconds,
         passes=passes,
-        coverage=min(passes, 1) * min((inputs.variant.training.characters or characters) / characters, 1),
+        coverage=min(passes, 1) * training_characters(inputs.variant, dataset.manifest) / characters,
         diverged=(state.trained_loss or 0) > _DIVERGED * state.initial_loss,
     )

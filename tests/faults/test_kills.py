@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from olai.training.checkpoint import CHECKPOINT_FILE
 from tests.faults.checks import TRAINING, assert_every_version_loads, assert_next_run_finishes, stalled_run
 from tests.stack_fixtures import eventually, processes_of, run_olai, start_olai
 
@@ -62,3 +63,19 @@ def test_two_runs_at_once_on_a_new_home_do_the_work_once(project, tmp_path, monk
     assert outcomes[0]["champion"] == outcomes[1]["champion"]
     assert len(project.versions()) == 2
     assert_every_version_loads(project)
+
+
+def test_with_many_cores_variants_train_side_by_side_and_ctrl_c_stops_them_all(project, home, monkeypatch):
+    def checkpoints():
+        return set(home.work.glob(f"*/{CHECKPOINT_FILE}")) - earlier
+
+    monkeypatch.setenv("OLAI_CORES", "8")
+    earlier = set(home.work.glob(f"*/{CHECKPOINT_FILE}"))
+    project.recipe.write_text(project.recipe.read_text() + "[variants.other]\nnetwork = { units = 8 }\n")
+    with start_olai("run", project.recipe, "--set", "training.steps=10000000") as process:
+        eventually(lambda: len(checkpoints()) == 2, seconds=120)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 130 and "Traceback" not in process.stderr.read()
+    assert processes_of(home) == [] and {run.info.status for run in project.runs()} == {"KILLED"}
+    run_olai("run", project.recipe)
+    assert sorted(version.variant for version in project.versions()) == ["mixed", "other", "tuned"]

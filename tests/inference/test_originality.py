@@ -54,7 +54,8 @@ def test_a_copy_that_cannot_be_avoided_is_withheld_and_reported(parrot):
 
 def test_the_start_of_a_stop_string_does_not_make_a_copy_new(parrot):
     bundle, training = parrot
-    text, attempt = min(training), SampleAttempt(bundle.job(stop=" the the"), index=0)
+    (job := bundle.job(stop=" the the")).reader.read(1)
+    text, attempt = min(training), SampleAttempt(job, index=0)
     for burst in (f"{text} the t", "he"):
         attempt.extend(bundle.tokenizer.encode(burst).tolist())
         assert attempt.take_final_text(None) == ""

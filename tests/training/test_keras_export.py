@@ -19,6 +19,8 @@ STRUCTURES = {
     "stacked": {"layers": 3},
     "labelled": {"structure": "one-to-many"},
     "labelled, tied and stacked": {"structure": "one-to-many", "embedding": 6, "tied": True, "layers": 2},
+    "GRU": {"cell": "gru", "layers": 2, "structure": "one-to-many"},
+    "RNN": {"cell": "rnn"},
     "windowed": {"window": 5},
     "many-to-one": {"structure": "many-to-one", "window": 5, "layers": 2},
     "padded on the right": {"structure": "many-to-one", "window": 5, "padding": "right"},
@@ -50,7 +52,8 @@ def test_keras_gives_the_bundles_logits(tmp_path, network):
         assert expected.std(axis=0).mean() > 3 * GRID_ERROR  # or the bias alone would pass
         np.testing.assert_allclose(logits.reshape(expected.shape), expected, atol=GRID_ERROR)
     layers = json.loads(zipfile.ZipFile(file).read("config.json"))["config"]["layers"]
-    assert {layer["class_name"] for layer in layers} <= {"InputLayer", "Embedding", "Add", "LSTM", "Dense"}
+    stock = {"InputLayer", "Embedding", "Add", "LSTM", "GRU", "SimpleRNN", "Dense"}
+    assert {layer["class_name"] for layer in layers} <= stock
 
 
 @pytest.mark.slow

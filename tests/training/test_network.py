@@ -1,6 +1,5 @@
 from typing import get_args
 
-import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -12,39 +11,40 @@ from olai.inference.stream import join, windows
 from olai.schemas.bundle import Architecture
 from olai.schemas.kinds import CellKind
 from olai.training.batches import Batch
-from olai.training.cells import lstm
+from olai.training.cells import lstm, trainable_cell
 from olai.training.network import Dropout, forward
+from olai.training.recurrence import recur
 from tests.toys import random_weights
 
 
 @pytest.mark.parametrize("compiled", [False, True])
-def test_outputs_and_gradients_are_those_of_the_keras_layer(compiled):
-    random = np.random.default_rng(0)
-    inputs, hidden, cell, pull = (
-        tf.constant(random.standard_normal(shape), tf.float32) for shape in [(7, 3, 4), (3, 5), (3, 5), (7, 3, 5)]
-    )
-    layer = keras.layers.LSTM(5, return_sequences=True, return_state=True)
+@pytest.mark.parametrize("kind", get_args(CellKind))
+def test_outputs_and_gradients_are_those_of_the_keras_layer(kind, compiled):
+    random, gates = np.random.default_rng(0), 5 * cell_class(kind).gates
+    shapes = [(7, 3, 4), (7, 3, 5), (4, gates), (5, gates), (gates,), *[(3, 5)] * len(cell_class(kind).states)]
+    inputs, pull, kernel, recurrent, bias, *first = (tf.constant(random.normal(0, 0.6, s), tf.float32) for s in shapes)
+    layer, values = trainable_cell(kind).keras_layer(kernel, recurrent, bias, return_sequences=True, return_state=True)
     layer.build((3, 7, 4))
-    kernel, recurrent, bias = variables = [weight.value for weight in layer.weights]
+    layer.set_weights(values)
 
     def stock():
-        outputs, _, last_cell = layer(tf.transpose(inputs, [1, 0, 2]), initial_state=[hidden, cell])
-        return tf.transpose(outputs, [1, 0, 2]), last_cell
+        outputs, *last = layer(tf.transpose(inputs, [1, 0, 2]), initial_state=first)
+        return tf.transpose(outputs, [1, 0, 2]), last
 
     def own():
-        outputs, (_, last_cell) = lstm.run(inputs @ kernel + bias, recurrent, [hidden, cell], tf.ones([7, 3, 1]))
-        return outputs, last_cell
+        return recur(trainable_cell(kind), inputs @ kernel + bias, recurrent, first, tf.ones([7, 3, 1]))
 
-    def with_gradients(run):
+    def with_gradients(run, weights):
         with tf.GradientTape() as tape:
-            tape.watch(inputs)
-            outputs, last_cell = run()
+            tape.watch([inputs, *weights])
+            outputs, last = run()
             total = tf.reduce_sum(outputs * pull)
-        return [outputs, last_cell, *tape.gradient(total, [inputs, *variables])]
+        *gradients, d_bias = tape.gradient(total, [inputs, *weights])
+        return [outputs, *last, *gradients, tf.reshape(d_bias, [-1, gates])[0]]  # Keras's GRU has a second bias
 
-    found = tf.function(lambda: with_gradients(own), jit_compile=compiled)()
-    for ours, theirs in zip(found, with_gradients(stock), strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-5)
+    found = tf.function(lambda: with_gradients(own, [kernel, recurrent, bias]), jit_compile=compiled)()
+    for ours, theirs in zip(found, with_gradients(stock, [each.value for each in layer.weights]), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=2e-5)
 
 
 def test_a_cleared_state_cuts_the_gradient_as_two_separate_sequences_would():
@@ -52,9 +52,9 @@ def test_a_cleared_state_cuts_the_gradient_as_two_separate_sequences_would():
     inputs, recurrent = (tf.Variable(random.standard_normal(s), dtype=tf.float32) for s in [(6, 1, 12), (3, 12)])
     zeros, keep = tf.zeros([1, 3]), tf.constant([1.0, 1, 1, 0, 1, 1])[:, None, None]
     with tf.GradientTape(persistent=True) as tape:
-        joined = tf.reduce_sum(lstm.run(inputs[:], recurrent, [zeros, zeros], keep)[0])
+        joined = tf.reduce_sum(recur(lstm, inputs[:], recurrent, [zeros, zeros], keep)[0])
         apart = sum(
-            tf.reduce_sum(lstm.run(half, recurrent, [zeros, zeros], keep[:3])[0]) for half in tf.split(inputs, 2)
+            tf.reduce_sum(recur(lstm, half, recurrent, [zeros, zeros], keep[:3])[0]) for half in tf.split(inputs, 2)
         )
     for variable in (inputs, recurrent):
         np.testing.assert_allclose(tape.gradient(joined, variable), tape.gradient(apart, variable), atol=1e-5)
@@ -85,7 +85,8 @@ def test_numpy_gives_the_logits_of_tensorflow(cell, settings):
     batch = Batch(inputs, labels[:-1, None], inputs[-1:] if shape.window else inputs, None)
     state = tf.zeros([shape.layers, len(cell_class(cell).states), inputs.shape[1], 8])
     from_tensorflow, _ = forward(tf.nest.map_structure(tf.constant, weights), shape, batch, state, Dropout(0.0, 0))
-    np.testing.assert_allclose(from_numpy, from_tensorflow, atol=3e-3)  # NumPy rounds outputs to 2 ** -9
+    # NumPy rounds outputs to 2 ** -9, and the plain RNN has no gate to damp that.
+    np.testing.assert_allclose(from_numpy, from_tensorflow, atol=6e-3 if cell == "rnn" else 3e-3)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import math
 import multiprocessing
 import random
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from olai.corpus.ingest import ingest
 from olai.evaluation.scores import held_out_scores
 from olai.schemas.errors import BadRecipe, TrainingFailed
 from olai.schemas.variant import Variant
+from olai.training import budget, hyperparameters, loop
 from olai.training.checkpoint import CHECKPOINT_FILE
 from olai.training.engine import Engine
 from olai.training.inputs import TrainingInputs
@@ -84,13 +86,80 @@ def test_a_run_killed_at_random_moments_ends_with_the_same_weights(tmp_path):
     assert same_weights(trained(recipe, checkpoint.parent), trained(recipe, tmp_path / "unbroken"))
 
 
-def test_a_time_budget_is_recorded_as_steps_that_repeat_it(tmp_path):
-    recipe = recipe_with(tmp_path, steps=None, seconds=0.5, network={"dropout": None})
-    timed = trained(recipe, tmp_path / "timed")
+@pytest.mark.parametrize("slowdown", [1, 3, 0.5])
+def test_a_time_budget_holds_when_the_pace_changes_and_is_recorded_as_steps_that_repeat_it(
+    tmp_path, monkeypatch, slowdown
+):
+    now, rates, real = [0.0], [], Engine.step
+
+    def step(engine, batch, number, cold, rate, dropout, decay):
+        now[0] += slowdown if now[0] > 80 else 1
+        rates.append(rate)
+        return real(engine, batch, number, cold, rate, dropout, decay)
+
+    def perf_counter():
+        now[0] += 1e-3
+        return now[0]
+
+    monkeypatch.setattr(Engine, "step", step)
+    for module in (budget, loop):
+        monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=perf_counter))
+    recipe, heard = recipe_with(tmp_path, steps=None, seconds=200, network={"dropout": None}), []
+    timed = trained(recipe, tmp_path / "timed", heard.append)
+    assert now[0] == pytest.approx(200, rel=0.05) and timed.manifest.training.seconds == pytest.approx(now[0], abs=2)
+    assert rates[-1] < 0.03 * max(rates) and rates[20:] == sorted(rates[20:], reverse=True)
+    assert sum(bool(progress.validation) for progress in heard) == 6
     recorded = Variant.model_validate(timed.manifest.settings.model_dump())
     assert (recorded.training.seconds, recorded.training.steps) == (None, timed.manifest.training.steps)
+    assert bool(recorded.training.replans) == (slowdown != 1)
     again = recipe.model_copy(update={"variants": {"tuned": recorded}})
     assert same_weights(trained(again, tmp_path / "again"), timed)
+
+
+def test_a_pause_does_not_use_up_a_time_budget():
+    pace = budget.Pace()
+    assert [pace.add(seconds) for seconds in (0.01, 0.01, 0.5, 3600, 0.01)] == [0.01, 0.01, 0.5, 2, 0.01]
+    assert pace.step_seconds == 0.01
+
+
+def test_a_large_corpus_gets_pieces_and_one_layer_unless_its_parent_has_characters(tmp_path, monkeypatch):
+    def chosen(parent=None, **network):
+        recipe = toy_recipe(tmp_path, layout="running", variants={"tuned": {"network": {"layers": "auto", **network}}})
+        found = TrainingInputs.prepare(recipe, "tuned", ingest(recipe.corpus, tmp_path), tmp_path, parent).variant
+        return found.tokenizer.kind, found.network.layers, found.training.unroll
+
+    parent = toy_bundle(tmp_path / "parent")
+    assert chosen() == ("characters", 2, 64)
+    monkeypatch.setattr(hyperparameters, "_MIN_BPE_CHARACTERS", 5000)
+    assert chosen() == ("bpe", 1, 32)
+    assert chosen(window=8)[0] == "characters"
+    assert chosen(parent) == ("characters", 1, 64)
+
+
+@pytest.mark.parametrize("cell", ["gru", "rnn"])
+def test_other_cells_learn_and_warm_start(tmp_path, cell):
+    recipe, heard = recipe_with(tmp_path, network={"cell": cell}), []
+    parent = trained(recipe, tmp_path / "parent", heard.append)
+    curve = [progress.validation["validation_bits_per_byte"] for progress in heard if progress.validation]
+    assert curve[-1] < 0.75 * curve[0] and parent.smoke_test() is None
+    child = trained(recipe, tmp_path / "child", parent=parent)
+    assert child.score("juniper nettle oak").bits < 1.05 * parent.score("juniper nettle oak").bits
+
+
+def test_the_batch_is_split_by_the_cores_and_a_resumed_run_keeps_its_split(tmp_path, monkeypatch):
+    def stop(progress):
+        raise KeyboardInterrupt
+
+    recipe, bundles = recipe_with(tmp_path, network={"dropout": 0}, batch_size=16, steps=10, validations=2), []
+    for cores in ("1", "64"):
+        monkeypatch.setenv("OLAI_CORES", cores)
+        bundles.append(trained(recipe, tmp_path / cores))
+    assert [bundle.manifest.settings.training.threads for bundle in bundles] == [1, 2]
+    assert bundles[0].score("juniper").bits == pytest.approx(bundles[1].score("juniper").bits, rel=0.01)
+    with pytest.raises(KeyboardInterrupt):
+        trained(recipe, tmp_path / "moved", stop)
+    monkeypatch.setenv("OLAI_CORES", "1")
+    assert same_weights(trained(recipe, tmp_path / "moved"), bundles[1])
 
 
 def test_the_best_checkpoint_is_kept_and_patience_stops_the_rest(tmp_path):

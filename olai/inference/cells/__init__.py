@@ -4,8 +4,15 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import ClassVar, Protocol
 
+import numpy as np
+
 from olai.inference.stream import Floats, State
 from olai.schemas.kinds import CellKind
+
+# An array, since NumPy takes twice as long to start an operation with a Python number.
+HALF = np.array(0.5, np.float32)
+_OUTPUT_GRID = 2.0**-9
+_ROUNDER = np.array(1.5 * 2**23 * _OUTPUT_GRID, np.float32)  # adding this and subtracting it rounds to the grid
 
 
 class Cell(Protocol):
@@ -23,12 +30,19 @@ class Cell(Protocol):
         """A kernel or bias, (..., gates * units), scaled as `step` expects it. Called once, as a bundle is opened."""
 
     def step(self, inputs: Floats, recurrent: Floats, state: State, names: Sequence[str]) -> Floats:
-        """Update in place the layer's states, which have these `names` in `state`, and return the first.
+        """Update in place the layer's states, which have these `names` in `state`, and return its output.
 
-        `inputs`, (batch, gates * units), may be overwritten.
+        `inputs`, (batch, gates * units), may be overwritten. The caller rounds the output in place.
         """
 
 
 def cell_class(kind: CellKind) -> type[Cell]:
     found: type[Cell] = import_module(f"{__name__}.{kind}").CELL
     return found
+
+
+def round_output(values: Floats) -> Floats:
+    """In place, to the grid on which products are exact: see layers.py."""
+    values += _ROUNDER
+    values -= _ROUNDER
+    return values

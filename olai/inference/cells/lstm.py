@@ -5,11 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from olai.inference.cells import Cell
+from olai.inference.cells import HALF, Cell
 from olai.inference.stream import Floats, State
-
-# An array, since NumPy takes twice as long to start an operation with a Python number.
-_HALF = np.array(0.5, np.float32)
 
 
 class Lstm:
@@ -32,8 +29,8 @@ class Lstm:
         gates = hidden.dot(recurrent)
         gates += inputs
         np.tanh(gates, gates)
-        sigmoids = np.multiply(gates, _HALF, inputs)  # of all four: whole rows are quicker than slices
-        sigmoids += _HALF
+        sigmoids = np.multiply(gates, HALF, inputs)  # of all four: whole rows are quicker than slices
+        sigmoids += HALF
         cell *= sigmoids[forget_gate]
         cell += np.multiply(sigmoids[input_gate], gates[candidate], hidden)
         np.tanh(cell, hidden)

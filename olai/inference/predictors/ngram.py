@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from olai.inference.stream import Floats, Positions, State, ranges
 from olai.text.tokenizer import BOUNDARY, Ids
 
-MAX_NODES = 5_000_000  # past this many, no longer n-grams are added
 ABSENT = -1
 
 
@@ -32,8 +31,9 @@ class Ngram:
         self._unigram[self._keys[singles]] = self._mass[singles]
 
     @classmethod
-    def count(cls, stream: Ids, symbols: int, order: int) -> Self:
-        levels = list(_levels(stream, symbols, order))
+    def count(cls, stream: Ids, symbols: int, order: int, max_nodes: float = np.inf) -> Self:
+        """Once it has `max_nodes`, no longer n-grams are added."""
+        levels = list(_levels(stream, symbols, order, max_nodes))
         keys = np.concatenate([[ABSENT], *(level_keys for level_keys, _ in levels)])
         mass, spare = np.zeros(len(keys), np.float32), np.ones(len(keys), np.float32)
         first = 1
@@ -105,14 +105,14 @@ class Ngram:
         return np.column_stack([depth / self.order, kept]).astype(np.float32)
 
 
-def _levels(stream: Ids, symbols: int, order: int) -> Iterator[tuple[Positions, Positions]]:
+def _levels(stream: Ids, symbols: int, order: int, max_nodes: float) -> Iterator[tuple[Positions, Positions]]:
     """Keys and Kneser-Ney counts of the n-grams of each length. None has a boundary inside it."""
     ranks = np.full(len(stream), ABSENT, np.int32)  # among its length, of the n-gram that ends at each position
     keys, counts, _ = _count_keys(stream.astype(np.int64), np.arange(len(stream)), ranks)
     first = 1  # this length's first node
     for length in range(2, order + 1):
         ends = 1 + np.flatnonzero((ranks[:-1] != ABSENT) & ((stream[:-1] != BOUNDARY) | (length == 2)))
-        if not len(ends) or first + len(keys) > MAX_NODES or 2 * len(keys) * symbols * len(stream) >= 2**63:
+        if not len(ends) or first + len(keys) > max_nodes or 2 * len(keys) * symbols * len(stream) >= 2**63:
             break
         longer, raw, suffixes = _count_keys(ranks[ends - 1].astype(np.int64) * symbols + stream[ends], ends, ranks)
         # A shorter n-gram counts the symbols that it follows; one that opens a document follows none.

@@ -11,16 +11,22 @@ from numpy.typing import NDArray
 from olai.inference.stream import Floats
 from olai.schemas.kinds import CellKind
 
+Tensors = Sequence[tf.Tensor]
+
 
 class TrainableCell(Protocol):
-    def run(
-        self, inputs: tf.Tensor, recurrent: tf.Tensor, states: Sequence[tf.Tensor], keep: tf.Tensor
-    ) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        """One layer over time. Returns all outputs, (time, batch, units), and the last states.
+    """States are (batch, units), and the first is the output. Gates are (batch, gates * units), in Keras's order."""
 
-        `inputs` is (time, batch, gates * units). `keep` is (time, batch, 1): 0 where the state is reset before a step.
-        No gradient flows into the first states: training is truncated there.
+    def forward(self, inputs: tf.Tensor, product: tf.Tensor, before: Tensors) -> tuple[Tensors, Tensors]:
+        """One step. `product` is the output before it times the recurrent kernel.
+
+        Returns the states after it, and what to save for `backward`.
         """
+
+    def backward(
+        self, saved: Tensors, before: Tensors, after: Tensors, d_after: Tensors
+    ) -> tuple[Tensors, list[tf.Tensor]]:
+        """The gradients of `inputs` and `product`, given once if they are equal, and those of the states before."""
 
     def initial_bias(self, units: int, as_keras: bool) -> NDArray[np.floating]:
         """(gates * units). `as_keras` asks for the default of Keras's layer."""
@@ -33,6 +39,13 @@ def trainable_cell(kind: CellKind) -> TrainableCell:
     return cast(TrainableCell, import_module(f"{__name__}.{kind}"))
 
 
-def flat(sequence: tf.Tensor) -> tf.Tensor:
-    """(time, batch, width) as (time * batch, width)."""
-    return tf.reshape(sequence, [-1, sequence.shape[-1]])
+def sigmoid(values: tf.Tensor) -> tf.Tensor:
+    """XLA makes its own from two kernels."""
+    return 0.5 + 0.5 * tf.tanh(0.5 * values)
+
+
+def memory_bias(units: int) -> NDArray[np.float64]:
+    """For a gate that keeps the state. A quarter of the units keep theirs for 4 to 55 tokens: without them, a short run
+    never learns to count.
+    """
+    return np.append(np.linspace(1, 4, units // 4), np.zeros(units - units // 4))
