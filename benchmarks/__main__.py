@@ -5,7 +5,10 @@ import sys
 
 NAMES = (
     "throughput",
+    "sooner",
     "quality",
+    "cells",
+    "overhead",
     "references",
     "gate",
     "nights",

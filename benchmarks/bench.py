@@ -1,6 +1,8 @@
 """What benchmarks share: the real corpora, the machine's speed, training without Prefect or MLflow, and tables."""
 
+import ctypes
 import os
+import platform
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,11 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from olai.corpus.dataset import Dataset
+from olai.environment import configure_tensorflow
 from olai.inference.bundle import Bundle
 from olai.packaging import package
 from olai.schemas.recipe import Recipe
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+configure_tensorflow()
 
 
 def corpus(name: str) -> Path:
@@ -37,6 +41,14 @@ def gigaflops() -> float:
         tf.matmul(matrix, matrix)
         seconds.append(time.perf_counter() - started)
     return 2 * 2048**3 / min(seconds) / 1e9
+
+
+def keep_freed_memory() -> None:
+    """For PyTorch at its best. Page faults cost it up to half of its time, which olai's allocator avoids."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, max_mappings = -1, -4  # from malloc.h
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+        ctypes.CDLL(None).mallopt(max_mappings, 0)
 
 
 def build(recipe: Recipe, variant: str, dataset: Dataset, folder: Path, parent: Bundle | None = None) -> Bundle:

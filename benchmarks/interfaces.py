@@ -22,7 +22,7 @@ from olai.stack import servers
 from olai.stack.servers import using
 
 SOURCES = {"small": "poems/kabir.json", "large": "gutenberg/100-0.zip"}
-TRAINING = ("--set", "training.seconds=10", "--set", "network.units=256")
+TRAINING = ("--set", "training.seconds=10", "--set", "network.units=256", "--set", "tokenizer.kind=characters")
 TOKENS = 200
 
 Row = list[object]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.bench import gigaflops, print_table
+from benchmarks.bench import gigaflops, keep_freed_memory, print_table
 
 UNROLL = 64
 ROUNDS = 5
@@ -44,15 +44,18 @@ CASES = {
 
 
 def olai_step(case: Case, optimizer: str = "adam") -> Step:
+    from olai.cores import usable_cores
     from olai.schemas.variant import Variant
     from olai.training.batches import Batch
     from olai.training.engine import Engine
+    from olai.training.hyperparameters import choose_threads
     from olai.training.weights import initial_weights
 
     network = {"units": case.units, "layers": case.layers, "embedding": case.embedding, "dropout": 0}
     variant = Variant.model_validate(
         {"network": network, "training": {"batch_size": case.batch, "optimizer": optimizer}}
     )
+    variant = choose_threads(variant, usable_cores())
     engine, numbers = Engine(initial_weights(variant, np.ones(case.symbols, np.int64), 0), variant), itertools.count()
     tokens = np.ascontiguousarray(case.tokens().T)
     batch = Batch(tokens, 0 * tokens, tokens, np.ones(tokens.shape, np.float32))
@@ -116,14 +119,16 @@ def rows(machine: float) -> Iterator[list[str]]:
         )
         limit = machine * 1e9 / case.flops_per_token()
         speeds = [f"{speed:,.0f}" for speed in (ours, muon, max(stock), torch)]
-        yield [name, *speeds, f"{ours / max(stock):.2f}", f"{ours / torch:.2f}", f"{ours / limit:.0%}"]
+        ratios = (f"{ratio:.2f}" for ratio in (ours / max(stock), ours / torch, muon / torch))
+        yield [name, *speeds, *ratios, f"{ours / limit:.0%}"]
 
 
 def main() -> None:
+    keep_freed_memory()
     machine = gigaflops()
     print(f"Tokens a second, {UNROLL} steps unrolled, median of {ROUNDS} rounds in turn. {machine:.0f} GFLOP/s.\n")
-    header = "network", "olai", "olai, Muon", "Keras", "PyTorch", "over Keras", "over PyTorch", "of the limit"
-    print_table(header, rows(machine))
+    speeds, ratios = ("olai", "olai, Muon", "Keras", "PyTorch"), ("over Keras", "over PyTorch", "with Muon")
+    print_table(("network", *speeds, *ratios, "of the limit"), rows(machine))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,9 @@ from pathlib import Path
 from olai.cores import usable_cores
 from olai.home import Home
 
+# Objects made between garbage collections. With Python's 700, collecting takes a quarter of the time of these imports.
+COLLECTION_THRESHOLD = 200_000
+
 PRIVATE = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",

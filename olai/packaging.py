@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import save
-from scipy.optimize import minimize
 
 from olai.corpus.dataset import Dataset
 from olai.evaluation.held_out import HeldOut, training_fingerprints
@@ -110,6 +109,8 @@ def _add_mix(draft: Path, mix: Mix, network: Bundle, dataset: Dataset) -> float:
 
 def fit_gate(outputs: ComponentOutputs) -> Floats:
     """The gate weights, (features, components), under which the mixture spends the fewest bits."""
+    from scipy.optimize import minimize
+
     shape = outputs.gate_features.shape[1], outputs.probabilities.shape[1]
     scale = 1 / len(outputs.gate_features)
 

@@ -14,10 +14,17 @@ from olai.schemas.outcome import DatasetReference
 from olai.schemas.recipe import Recipe
 from olai.schemas.variant import Variant
 from olai.schemas.versions import VERDICT_TAG, Version
+from olai.text.tokenizer import DEFAULT_SIZE
 
 WORK_TAG = "work"  # the bundle's key
 NETWORK_KEY_TAG = "network_key"
 COLD_START_TAG = "cold_start"
+# A recipe that leaves one of these open may go on from one that spelled out its usual value.
+_OPEN_CHOICES = {
+    ("tokenizer", "kind"): ("auto", "characters"),
+    ("tokenizer", "size"): (None, DEFAULT_SIZE),
+    ("network", "layers"): ("auto", 2),
+}
 
 
 class ColdStart(NamedTuple):
@@ -162,7 +169,12 @@ def can_continue(old: Recipe, new: Recipe, variant: str) -> bool:
         found["corpus"]["passage_characters"] = found["corpus"].get("passage_characters") or USUAL_PASSAGE_CHARACTERS
         return found
 
-    return settings(old) == settings(new)
+    before, now = settings(old), settings(new)
+    for (section, key), (left_open, usual) in _OPEN_CHOICES.items():
+        then, own = (each["variants"].get(variant, {}).get(section, {}) for each in (before, now))
+        if own.get(key) == left_open and then.get(key) == usual:
+            then[key] = left_open
+    return before == now
 
 
 @dataclass(frozen=True)

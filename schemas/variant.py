@@ -78,7 +78,7 @@ class Training(Frozen):
     threads: int | None = Field(None, ge=1, le=256)
     """Most parts of a batch that are computed side by side. Left out, one for each core and 8 sequences."""
     unroll: int | None = Field(None, ge=1, le=1024)
-    """Tokens of each sequence in a step, when state is carried. Left out, 64 characters or 32 longer tokens."""
+    """Tokens of each sequence in a step, when state is carried. Left out, 64, or 32 longer tokens without `steps`."""
     stride: int = Field(1, ge=1)
     """Tokens between the starts of windows, when the network has a window."""
     optimizer: Literal["muon", "adam", "rmsprop"] = "muon"

@@ -14,11 +14,11 @@ DEFAULTS = {
     Gutenberg: {"validation": 0.1, "test": 0.1, "passage_characters": None, "words": False, "examples": 0},
     Java: {"validation": 0.1, "test": 0.1, "comments": False, "blank_lines": False},
     Text: {"validation": 0.1, "test": 0.1, "passage_characters": None, "layout": "auto", "characters": 0},
-    TokenizerSettings: {"kind": "characters", "size": 4000},
+    TokenizerSettings: {"kind": "auto", "size": None},
     Network: {"cell": "lstm", "layers": 1, "tied": False, "structure": "many-to-many", "padding": "left"},
     Training: {
         "batch_size": 32,
-        "unroll": 64,
+        "unroll": None,
         "stride": 1,
         "optimizer": "muon",
         "clip": 1,
@@ -36,7 +36,7 @@ def key_of(variant):
 
 def test_keys_are_pinned():
     assert dataset_key(CORPUS, ["contents"]) == "da0130232d32f145"
-    assert key_of(VARIANT) == "51a62d9230e2"
+    assert key_of(VARIANT) == "65b39f955ca9"
     assert bundle_key("network", "mixed", Mix(of="tuned"), Sampling(length=120)) == "cff8064b735b"
 
 

@@ -137,3 +137,9 @@ def test_ancestors_are_on_the_champions_dataset_and_those_up_to_it_come_first():
 )
 def test_retraining_continues_a_network_of_the_same_shape_and_splits(setting, possible):
     assert can_continue(load_recipe("text"), load_recipe("text", settings=[setting]), "tuned") == possible
+
+
+def test_an_open_choice_goes_on_from_its_usual_value_but_not_the_other_way():
+    spelled_out = load_recipe("text", settings=["tokenizer.kind=characters", "tokenizer.size=4000", "network.layers=2"])
+    assert can_continue(spelled_out, load_recipe("text"), "tuned")
+    assert not can_continue(load_recipe("text"), spelled_out, "tuned")  # it may have been given BPE

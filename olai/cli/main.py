@@ -4,14 +4,14 @@ import atexit
 import io
 import signal
 import sys
-from gc import freeze
+from gc import freeze, set_threshold
 from typing import NoReturn
 
 import typer
 
 from olai.cli import corpus, gc, run, sample, schedule, serve, sweep, versions
 from olai.cli.output import note, print_json
-from olai.environment import QUIET_MLFLOW, set_defaults
+from olai.environment import COLLECTION_THRESHOLD, QUIET_MLFLOW, set_defaults
 from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown, describe
 
@@ -48,6 +48,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as tidily as after Ctrl-C
+    set_threshold(COLLECTION_THRESHOLD)
     atexit.register(freeze)  # or Python spends a third of a short command collecting MLflow's modules as it exits
     if "--verbose" not in sys.argv:
         set_defaults(QUIET_MLFLOW)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from pathlib import Path
 from typing import NamedTuple
 
 from olai.corpus.dataset import Dataset
@@ -40,6 +41,8 @@ class Contender:
     dataset: Dataset | None
     """None if it has been deleted."""
     metrics: Mapping[str, float] = field(default_factory=dict)
+    comparisons: dict[tuple[Path, Bundle], Comparison] = field(default_factory=dict, init=False, repr=False)
+    """Those made so far, by dataset and rival: the anchor is often the champion."""
 
 
 @dataclass(frozen=True)
@@ -186,11 +189,13 @@ def _anchor_text(policy: Gate, its: Dataset | None, latest: Dataset | None) -> D
 def _compare_on(dataset: Dataset | None, own: Contender, rival: Contender) -> Comparison | None:
     if dataset is None:
         return None
+    if (key := (dataset.path, rival.bundle)) in own.comparisons:
+        return own.comparisons[key]
     documents = HeldOut(dataset, [own.bundle.fingerprints, rival.bundle.fingerprints]).find_sample("test")
     if not documents:
         return None
     found = compare(own.bundle, rival.bundle, [document.text for document in documents], dataset.manifest.running)
-    return found if found.size else None
+    return own.comparisons.setdefault(key, found) if found.size else None
 
 
 def _tolerance(policy: Gate, candidate: Contender, rival: Contender) -> float:

@@ -48,7 +48,7 @@ def count_ngram(documents: Iterable[Document], tokenizer: Tokenizer) -> Ngram:
     stream = tokenizer.symbols(join(tokenizer.encode(document.text) for document in documents))
     if tokenizer.kind in BY_LETTER:
         return Ngram.count(stream, len(tokenizer), order=10, max_nodes=5_000_000)
-    return Ngram.count(stream, len(tokenizer), order=6, max_nodes=1_800_000)  # more saves under 0.1% of the bits
+    return Ngram.count(stream, len(tokenizer), order=6, max_nodes=1_800_000)  # on a large book, more saves 0.1%
 
 
 def baseline(recipe: Recipe, held_out: HeldOut) -> dict[str, float]:

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 import psutil
 
 from olai import leases
-from olai.environment import PRIVATE, shared_mlflow_uri, shared_prefect_url
+from olai.environment import COLLECTION_THRESHOLD, PRIVATE, shared_mlflow_uri, shared_prefect_url
 from olai.home import Home
 from olai.schemas.faults import ServiceDown
 from olai.stack.supervisor import GRACE_SECONDS, POLL_SECONDS, StateFolder, is_alive
@@ -165,7 +165,8 @@ def _prefect(home: Home, port: int) -> Launch:
         # By default any web page may call this API, and a worker runs what the API tells it to.
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"http://{HOST}:{port}",
     }
-    command = [sys.executable, "-m", "uvicorn", *application, *listening]
+    uvicorn = f"import gc; gc.set_threshold({COLLECTION_THRESHOLD}); import uvicorn; uvicorn.main()"
+    command = [sys.executable, "-c", uvicorn, *application, *listening]
     return Launch(command, _environment_without("PREFECT_") | settings)
 
 

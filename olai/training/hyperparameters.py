@@ -54,7 +54,7 @@ def choose_shape(variant: Variant, corpus: DatasetManifest, parent: StoredVarian
         size = size or (_BPE_SIZE if kind == "bpe" else None)
     if layers == "auto":
         layers = parent.network.layers if parent else 2 if kind in BY_LETTER else 1
-    unroll = training.unroll or (64 if kind in BY_LETTER else 32)
+    unroll = training.unroll or (64 if kind in BY_LETTER or training.steps else 32)  # short steps only save time
     chosen = {"kind": kind, "size": size or DEFAULT_SIZE}
     return with_changes(variant, tokenizer=chosen, network={"layers": layers}, training={"unroll": unroll})
 

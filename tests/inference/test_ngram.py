@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from olai.inference.predictors import ngram
 from olai.inference.predictors.ngram import Ngram
 from olai.inference.stream import join
 
@@ -40,7 +39,6 @@ def test_no_context_reaches_into_the_document_before():
     assert after_one == after_other
 
 
-def test_orders_stop_being_added_at_the_bound(monkeypatch):
-    monkeypatch.setattr(ngram, "MAX_NODES", 1000)
-    counted = Ngram.count(np.random.default_rng(0).integers(1, SYMBOLS, 50_000).astype(np.int32), SYMBOLS, 10)
+def test_orders_stop_being_added_at_the_bound():
+    counted = Ngram.count(np.random.default_rng(0).integers(1, SYMBOLS, 50_000).astype(np.int32), SYMBOLS, 10, 1000)
     assert counted.order == 5

@@ -45,7 +45,7 @@ async def score(body: TextRequest, state: SharedState) -> Scored:
 
 @routes.post("/v1/next")
 async def next_tokens(body: NextRequest, state: SharedState) -> Next:
-    """The likeliest next tokens, where `""` is the end; and for a version of letters, the likeliest whole words."""
+    """The likeliest next tokens, where `""` is the end, and the likeliest whole words."""
     async with state.router.use(body.model) as (version, runner):
         found = await runner.call(lambda bundle: bundle.complete(body.prompt, body.top))
     return Next(model=str(version), candidates=found.candidates, words=found.words)
