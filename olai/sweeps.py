@@ -6,7 +6,7 @@ store, resumes after it was killed, and prunes on machines that share nothing el
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 import numpy as np
 import optuna
@@ -123,7 +123,8 @@ def typed(key: str, value: Value) -> Value:
 
 
 def _types(key: str) -> tuple[Any, ...]:
-    return get_args(FIELDS[key].annotation) or (FIELDS[key].annotation,)
+    kinds = get_args(FIELDS[key].annotation) or (FIELDS[key].annotation,)
+    return tuple(get_args(kind)[0] if get_origin(kind) is Annotated else kind for kind in kinds)
 
 
 def _check(key: str, span: Range) -> None:

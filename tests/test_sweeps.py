@@ -118,3 +118,8 @@ def test_rivals_that_were_validated_at_other_points_are_compared_between_them():
     assert is_behind({80: 3.1}, rivals)
     assert not is_behind({80: 2.9}, rivals)
     assert not is_behind({50: 9}, rivals)
+
+
+@pytest.mark.parametrize("key", ["network.layers", "training.unroll"])
+def test_a_number_that_may_be_left_open_can_be_a_range(space, key):
+    assert {trial.settings[key] for trial in play(space(f"{key} = {{ low = 1, high = 3 }}"))} == {1, 2, 3}
