@@ -122,4 +122,5 @@ def test_rivals_that_were_validated_at_other_points_are_compared_between_them():
 
 @pytest.mark.parametrize("key", ["network.layers", "training.unroll"])
 def test_a_number_that_may_be_left_open_can_be_a_range(space, key):
-    assert {trial.settings[key] for trial in play(space(f"{key} = {{ low = 1, high = 3 }}"))} == {1, 2, 3}
+    trials = play(space(f"{key} = {{ low = 2, high = 3 }}"))
+    assert {trial.settings[key] for trial in trials[1:]} == {2, 3}  # the first is the recipe as it stands

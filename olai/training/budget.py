@@ -17,6 +17,7 @@ _DECAY_SHARE = 0.7
 # Shares of a time budget.
 _CALIBRATION_SHARE = 0.01
 _VALIDATION_SHARE = 0.04  # where validations would take more, there are fewer
+_FEW_VALIDATIONS, _FEW_VALIDATIONS_SHARE = 4, 0.15  # but a curve and a sweep's pruning need some, which may take more
 _MIN_STEPPING_SHARE = 0.5
 _TOLERANCE = 0.02  # a plan that would end further than this from the budget is made anew
 
@@ -83,7 +84,9 @@ def calibrate(
         started = time.perf_counter()
         step(number := number + 1)
         seconds += pace.add(time.perf_counter() - started)
-    validations = min(training.validations, max(int(_VALIDATION_SHARE * budget.seconds / validation_seconds), 1))
+    fitting = budget.seconds / validation_seconds
+    affordable = max(_VALIDATION_SHARE * fitting, min(_FEW_VALIDATIONS_SHARE * fitting, _FEW_VALIDATIONS), 1)
+    validations = min(training.validations, int(affordable))
     clock = Clock(seconds=seconds + validation_seconds, validation_seconds=validation_seconds)
     steps = budget.steps_left(clock, pace.step_seconds, validations)
     return training.model_copy(update={"steps": min(steps, max_steps or steps), "validations": validations}), budget
