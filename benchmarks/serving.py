@@ -20,7 +20,7 @@ import psutil
 from benchmarks.bench import print_table, scratch
 from olai import environment
 from olai.home import Home
-from olai.registry.artifacts import fetch_bundle
+from olai.registry.bundles import fetch_bundle
 from olai.registry.connection import connect
 from olai.schemas.versions import Version
 from olai.stack import servers

@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
-from olai.registry.connection import connect, is_missing
+from olai.registry.connection import connect, unless_missing
 from olai.registry.runs import CHAMPIONS_EXPERIMENT, experiment_id
 from olai.registry.versions import find_version, get_model
 from olai.schemas.errors import OlaiError
@@ -160,14 +160,8 @@ def _apply(history: History, run_id: str, unless_moved: bool) -> None:
 
 def _find_history_run(name: str) -> Run | None:
     with connect() as client:
-        if not (run_id := client.get_registered_model(name).tags.get(HISTORY_TAG)):
-            return None
-        try:
-            return client.get_run(run_id)
-        except MlflowException as error:
-            if is_missing(error):
-                return None
-            raise
+        run_id = client.get_registered_model(name).tags.get(HISTORY_TAG)
+    return unless_missing(lambda client: client.get_run(run_id)) if run_id else None
 
 
 def _history_run(name: str) -> Run:

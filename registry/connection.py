@@ -1,16 +1,13 @@
-"""Reaching MLflow: the embedded store in the home, or the server that `MLFLOW_TRACKING_URI` names."""
+"""Reaching MLflow: the embedded store in the home, or the server that `MLFLOW_TRACKING_URI` names.
+
+MLflow itself is imported only when a client is needed.
+"""
 
 import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
-
-from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
-from mlflow.store.entities.paged_list import PagedList
-from requests import HTTPError, RequestException
-from sqlalchemy.exc import OperationalError
+from typing import TYPE_CHECKING, TypeVar
 
 from olai.environment import shared_mlflow_uri
 from olai.home import Home
@@ -18,11 +15,15 @@ from olai.registry.embedded import prepare
 from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown
 
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.store.entities.paged_list import PagedList
+
 Item = TypeVar("Item")
 
 SECRETS_OF_A_URL = re.compile(r"(?<=://)[^/\s]*@")
 
-_clients: dict[str, MlflowClient] = {}
+_clients: dict[str, "MlflowClient"] = {}
 _opening = threading.Lock()
 
 
@@ -36,8 +37,12 @@ def is_remote() -> bool:
 
 
 @contextmanager
-def connect() -> Iterator[MlflowClient]:
+def connect() -> Iterator["MlflowClient"]:
     """A client. MLflow's absence comes out of the block as `ServiceDown`, and its refusals as `OlaiError`."""
+    from mlflow.exceptions import MlflowException
+    from requests import RequestException
+    from sqlalchemy.exc import OperationalError
+
     uri = tracking_uri()
     try:
         yield _client(uri)
@@ -54,11 +59,18 @@ def connect() -> Iterator[MlflowClient]:
         raise ServiceDown(SECRETS_OF_A_URL.sub("", message)) from None
 
 
-def is_missing(error: MlflowException) -> bool:
-    return bool(error.error_code == "RESOURCE_DOES_NOT_EXIST")
+def unless_missing(call: Callable[["MlflowClient"], Item]) -> Item | None:
+    """The call's result, or None if what it names does not exist."""
+    with connect() as client:
+        try:
+            return call(client)
+        except Exception as error:
+            if getattr(error, "error_code", None) == "RESOURCE_DOES_NOT_EXIST":
+                return None
+            raise
 
 
-def every_page(fetch: Callable[[str | None], PagedList[Item]]) -> Iterator[Item]:
+def every_page(fetch: Callable[[str | None], "PagedList[Item]"]) -> Iterator[Item]:
     page = fetch(None)
     yield from page
     while page.token:
@@ -67,11 +79,11 @@ def every_page(fetch: Callable[[str | None], PagedList[Item]]) -> Iterator[Item]
 
 
 def _status(error: Exception) -> int:
-    if isinstance(error, HTTPError) and error.response is not None:
-        return int(error.response.status_code)
-    if not isinstance(error, MlflowException) or error.error_code == "ENDPOINT_NOT_FOUND":
-        return 503
-    return int(error.get_http_status_code())  # type: ignore[no-untyped-call]
+    from mlflow.exceptions import MlflowException
+
+    if isinstance(error, MlflowException) and error.error_code != "ENDPOINT_NOT_FOUND":
+        return int(error.get_http_status_code())  # type: ignore[no-untyped-call]
+    return getattr(getattr(error, "response", None), "status_code", 503)
 
 
 def _cause(error: BaseException) -> str:
@@ -80,7 +92,7 @@ def _cause(error: BaseException) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
 
 
-def _client(uri: str) -> MlflowClient:
+def _client(uri: str) -> "MlflowClient":
     with _opening:
         if uri not in _clients:
             if not shared_mlflow_uri():
@@ -89,7 +101,9 @@ def _client(uri: str) -> MlflowClient:
         return _clients[uri]
 
 
-def _open(uri: str) -> MlflowClient:
+def _open(uri: str) -> "MlflowClient":
+    from mlflow import MlflowClient, MlflowException
+
     try:
         return MlflowClient(uri, uri)
     except MlflowException as error:

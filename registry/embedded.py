@@ -1,4 +1,4 @@
-"""Making the embedded store ready to open: new, written by an older MLflow, or moved with its home.
+"""The embedded store's database, made ready to open whether it is new, from an older MLflow, or moved with its home.
 
 MLflow's migrations survive neither a second process nor a kill, so they run under a lock and on a copy. It stores
 absolute addresses and has no call to change them, so a file beside the store records where they point.
@@ -6,17 +6,21 @@ absolute addresses and has no call to change them, so a file beside the store re
 
 import sqlite3
 import zlib
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from importlib import metadata
 from pathlib import Path
+from typing import Any
 
-import mlflow
 from filelock import FileLock
 
 from olai.home import Home, sqlite_uri
 from olai.schemas.errors import OlaiError
 from olai.storage import publishing
 
-RELEASE = zlib.crc32(mlflow.__version__.encode()) >> 1  # fits SQLite's `user_version`
+MLFLOW_VERSION = metadata.version("mlflow")
+RELEASE = zlib.crc32(MLFLOW_VERSION.encode()) >> 1  # fits SQLite's `user_version`
 
 ADDRESSES = (
     ("experiments", "artifact_location"),
@@ -27,16 +31,28 @@ ADDRESSES = (
 )
 
 
+@cache
 def prepare(home: Home) -> None:
-    with FileLock(home.locks / "mlflow.lock"):
-        try:
-            if _query(home.database, "PRAGMA user_version") != RELEASE:
-                _migrate(home)
-            _follow_move(home)
-        except sqlite3.OperationalError as error:
-            raise OSError(f"{home.database} cannot be used: {error}.") from None
-        except sqlite3.DatabaseError as error:
-            raise OlaiError(f"{home.database} is damaged: {error}. Restore it from a backup.") from None
+    with FileLock(home.locks / "mlflow.lock"), _explaining_errors(home):
+        if _query(home.database, "PRAGMA user_version") != RELEASE:
+            _migrate(home)
+        _follow_move(home)
+
+
+def select(home: Home, statement: str, **values: object) -> list[Any]:
+    prepare(home)
+    with _explaining_errors(home), closing(sqlite3.connect(home.database, timeout=60)) as connection:
+        return connection.execute(statement, values).fetchall()
+
+
+@contextmanager
+def _explaining_errors(home: Home) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise OSError(f"{home.database} cannot be used: {error}.") from None
+    except sqlite3.DatabaseError as error:
+        raise OlaiError(f"{home.database} is damaged: {error}. Restore it from a backup.") from None
 
 
 def _migrate(home: Home) -> None:
@@ -52,7 +68,7 @@ def _migrate(home: Home) -> None:
     try:
         upgrade.main([sqlite_uri(draft)], standalone_mode=False)
     except CommandError:
-        problem = f"{database} was written by a newer MLflow than this one, {mlflow.__version__}."
+        problem = f"{database} was written by a newer MLflow than this one, {MLFLOW_VERSION}."
         raise OlaiError(f"{problem} Upgrade MLflow.") from None
     # The first to open a store makes its Default experiment, and a plain client would put that in ./mlruns.
     SqlAlchemyStore(sqlite_uri(draft), home.artifacts.as_uri()).engine.dispose()  # type: ignore[no-untyped-call]

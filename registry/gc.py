@@ -19,11 +19,13 @@ from olai.home import Home
 from olai.planning import WORK_TAG, ancestors
 from olai.progress import current_reporter
 from olai.registry import runs
-from olai.registry.artifacts import MODEL_FOLDER, artifact_uri, cached_bundle, repository_at
+from olai.registry.artifacts import artifact_uri, repository_at
+from olai.registry.bundles import MODEL_FOLDER, cached_bundle
+from olai.registry.catalog import PAGE_SIZE
 from olai.registry.champions import read_history
 from olai.registry.connection import connect, every_page
 from olai.registry.runs import DATASETS_EXPERIMENT, find_experiment_id, find_runs
-from olai.registry.versions import PAGE_SIZE, list_models, list_versions, read_policy, resolve
+from olai.registry.versions import list_models, list_versions, read_policy, resolve
 from olai.schemas.recipe import Gate
 from olai.schemas.versions import ACCEPTED_TAG, SCHEDULED_TAG, WARM_START_TAG, Version
 from olai.storage import unpublish, writers_lock

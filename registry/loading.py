@@ -1,4 +1,4 @@
-"""Opening any form of MODEL. MLflow is imported only for those that need it."""
+"""Opening any form of MODEL."""
 
 import os
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ def load(model: str | Path) -> Loaded:
         if model == (name := bundle.manifest.recipe.name):
             raise UnknownVersion(f"{name} is both a model and a folder here. Write {name}@champion or ./{name}.")
         return Loaded(name, None, bundle)
-    from olai.registry.artifacts import fetch_bundle
+    from olai.registry.bundles import fetch_bundle  # a folder needs none of the registry's imports
     from olai.registry.versions import resolve
 
     version = resolve(str(model))

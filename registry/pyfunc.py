@@ -12,7 +12,7 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 from olai.inference.bundle import Bundle
-from olai.registry.artifacts import BUNDLE_FOLDER, MODEL_FOLDER, upload_model
+from olai.registry.bundles import BUNDLE_FOLDER, MODEL_FOLDER, upload_model
 from olai.registry.pyfunc_loader import OUTPUTS, PARAMETERS
 
 SHIPPED = ("inference", "forms", "schemas", "text")

@@ -14,7 +14,9 @@ from olai.planning import COLD_START_TAG, NETWORK_KEY_TAG, WORK_TAG, ColdStart, 
 from olai.recipes.loading import replaces_source
 from olai.recipes.writing import recipe_toml
 from olai.registry import runs, versions
-from olai.registry.artifacts import fetch_bundle, find_dataset
+from olai.registry.artifacts import find_dataset
+from olai.registry.bundles import fetch_bundle
+from olai.registry.catalog import OLAI_TAG
 from olai.registry.champions import HISTORY_TAG, new_history_run
 from olai.registry.connection import connect
 from olai.registry.pyfunc import store_model
@@ -59,7 +61,7 @@ def register(job: Job, run_id: str, bundle: Bundle, evaluation: Evaluation) -> V
         scores = {name: f"{evaluation.metrics[name]:.4f}" for name in HEADLINE_METRICS if name in evaluation.metrics}
         with connect() as client:
             made = client.create_model_version(job.recipe.name, source, run_id, scores | _tags(job, run_id, bundle))
-        version = versions.as_version(made, {})
+        version = versions.resolve(f"{made.name}/{made.version}")
     runs.close_run(run_id)
     return version
 
@@ -98,14 +100,14 @@ def ensure_model(name: str, description: str = "") -> None:
             history = new_history_run(name)
             try:
                 client.create_registered_model(
-                    name, {versions.OLAI_TAG: "text model", HISTORY_TAG: history}, description[: versions.MAX_TEXT]
+                    name, {OLAI_TAG: "text model", HISTORY_TAG: history}, description[: versions.MAX_TEXT]
                 )
             except MlflowException as error:
                 if error.error_code != "RESOURCE_ALREADY_EXISTS":
                     raise
                 client.delete_run(history)
-        elif versions.OLAI_TAG not in client.get_registered_model(name).tags:  # it was made in the MLflow UI
-            client.set_registered_model_tag(name, versions.OLAI_TAG, "text model")
+        elif OLAI_TAG not in client.get_registered_model(name).tags:  # it was made in the MLflow UI
+            client.set_registered_model_tag(name, OLAI_TAG, "text model")
         elif description and not model.description:
             client.update_registered_model(name, description[: versions.MAX_TEXT])
 

@@ -1,19 +1,13 @@
 """Registered models and their versions: finding them, and writing their tags, descriptions and aliases."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
 
-from mlflow.entities import model_registry as entities
-from mlflow.exceptions import MlflowException
-
-from olai.registry.connection import connect, every_page, is_missing
+from olai.registry.catalog import ALERT_TAG, catalog
+from olai.registry.connection import connect
 from olai.schemas.errors import UnknownVersion
 from olai.schemas.recipe import Gate
 from olai.schemas.versions import CHAMPION, Address, Alert, RegisteredModel, Version
 
-PAGE_SIZE = 1000
-OLAI_TAG = "olai"  # the tag that tells olai's models from others on a shared server
-ALERT_TAG = "olai.alert"
 POLICY_TAG = "olai.gate"
 
 MAX_TEXT = 5000  # the width of MLflow's columns, which PostgreSQL holds it to
@@ -21,22 +15,13 @@ MAX_TEXT = 5000  # the width of MLflow's columns, which PostgreSQL holds it to
 
 def list_models() -> list[RegisteredModel]:
     """The models that olai feeds, with their aliases."""
-    ours = f"tags.{OLAI_TAG} LIKE '%'"
-    with connect() as client:
-        found = every_page(lambda token: client.search_registered_models(ours, PAGE_SIZE, page_token=token))
-        return [_model(model) for model in found]
+    return catalog().models()
 
 
 def find_model(name: str) -> RegisteredModel | None:
     if Address.parse(name).name != name:
         raise UnknownVersion(f"{name} is a version, where a model is wanted. Write {Address.parse(name).name}.")
-    with connect() as client:
-        try:
-            return _model(client.get_registered_model(name))
-        except MlflowException as error:
-            if is_missing(error):
-                return None
-            raise
+    return catalog().model(name)
 
 
 def get_model(name: str) -> RegisteredModel:
@@ -49,24 +34,11 @@ def get_model(name: str) -> RegisteredModel:
 
 def list_versions(name: str, **tags: str) -> list[Version]:
     """A model's versions that have these tags, oldest first; none if there is no such model."""
-    if not (model := find_model(name)):
-        return []
-    wanted = " AND ".join([f"name = '{name}'", *(f"tags.{key} = '{value}'" for key, value in tags.items())])
-    with connect() as client:
-        found = every_page(lambda token: client.search_model_versions(wanted, PAGE_SIZE, ["version_number ASC"], token))
-        return [as_version(version, model.aliases) for version in found]
+    return catalog().versions(model, tags) if (model := find_model(name)) else []
 
 
 def find_version(model: RegisteredModel, number: int | None) -> Version | None:
-    if number is None:
-        return None
-    with connect() as client:
-        try:
-            return as_version(client.get_model_version(model.name, str(number)), model.aliases)
-        except MlflowException as error:
-            if is_missing(error):
-                return None
-            raise
+    return None if number is None else catalog().version(model, number)
 
 
 def find_champion(name: str) -> Version | None:
@@ -87,36 +59,6 @@ def resolve(model: str) -> Version:
         advice = f"`olai models {name}` lists its versions, and `olai promote {name}/N` makes one the champion."
         raise UnknownVersion(f"{name} has no champion. {advice}")
     raise UnknownVersion(f"{name} has no alias @{address.alias}. `olai models {name}` lists its aliases.")
-
-
-def as_version(version: entities.ModelVersion, aliases: Mapping[str, int]) -> Version:
-    """A search leaves out the versions' aliases, so they come from the model."""
-    number = int(version.version)
-    return Version(
-        name=version.name,
-        number=number,
-        run_id=version.run_id or "",
-        created=_time(version.creation_timestamp),
-        aliases=tuple(sorted(alias for alias, held_by in aliases.items() if held_by == number)),
-        tags=version.tags,
-    )
-
-
-def _model(model: entities.RegisteredModel) -> RegisteredModel:
-    """An alert about an earlier champion no longer holds."""
-    alert = Alert.from_tag(model.tags.get(ALERT_TAG))
-    champion = model.aliases.get(CHAMPION)
-    return RegisteredModel(
-        name=model.name,
-        description=model.description or "",
-        aliases=model.aliases,
-        updated=_time(model.last_updated_timestamp),
-        alert=alert if alert and alert.champion == (champion and int(champion)) else None,
-    )
-
-
-def _time(milliseconds: int) -> datetime:
-    return datetime.fromtimestamp(milliseconds // 1000, UTC)
 
 
 def read_policy(name: str) -> Gate | None:

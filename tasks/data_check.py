@@ -8,7 +8,8 @@ from olai.evaluation.gate import Contender
 from olai.inference.bundle import Bundle
 from olai.progress import current_reporter
 from olai.registry import runs
-from olai.registry.artifacts import fetch_bundle, find_dataset, open_dataset
+from olai.registry.artifacts import find_dataset, open_dataset
+from olai.registry.bundles import fetch_bundle
 from olai.registry.versions import find_champion, resolve
 from olai.schemas.errors import BadBundle
 from olai.schemas.outcome import DatasetReference

@@ -9,7 +9,8 @@ from olai.keys import digest
 from olai.planning import ColdStart, Parent, Plan, ancestors, can_continue, last_cold_start, make_plan
 from olai.recipes.loading import choose_variants
 from olai.registry import runs
-from olai.registry.artifacts import fetch_bundle, find_dataset, open_dataset
+from olai.registry.artifacts import find_dataset, open_dataset
+from olai.registry.bundles import fetch_bundle
 from olai.registry.loading import as_folder
 from olai.registry.registration import read_recipe
 from olai.registry.versions import list_versions, resolve

@@ -12,7 +12,8 @@ from olai.inference.fingerprints import Fingerprints
 from olai.planning import Job, Plan
 from olai.progress import current_reporter
 from olai.registry import runs
-from olai.registry.artifacts import drop_checkpoint, fetch_bundle, fetch_checkpoint, open_dataset, share_checkpoint
+from olai.registry.artifacts import drop_checkpoint, fetch_checkpoint, open_dataset, share_checkpoint
+from olai.registry.bundles import fetch_bundle
 from olai.registry.loading import as_folder, load
 from olai.registry.runs import CURVE
 from olai.registry.versions import resolve

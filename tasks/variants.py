@@ -13,7 +13,8 @@ from olai.inference.bundle import Bundle
 from olai.planning import Job, Plan
 from olai.progress import current_reporter
 from olai.registry import registration, runs
-from olai.registry.artifacts import fetch_bundle, open_dataset
+from olai.registry.artifacts import open_dataset
+from olai.registry.bundles import fetch_bundle
 from olai.schemas.faults import describe
 from olai.schemas.frozen import Frozen
 from olai.schemas.versions import Version

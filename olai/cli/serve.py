@@ -78,10 +78,10 @@ def export(
 
 
 def mlflow_source() -> "RegistryCalls":
-    from olai.registry import artifacts, versions
+    from olai.registry import bundles, versions
     from olai.serving.registry import RegistryCalls
 
-    return RegistryCalls(versions.list_models, versions.list_versions, versions.resolve, artifacts.fetch_bundle)
+    return RegistryCalls(versions.list_models, versions.list_versions, versions.resolve, bundles.fetch_bundle)
 
 
 def _log_to_stderr(verbose: bool) -> None:

@@ -38,7 +38,8 @@ def test_a_command_imports_only_what_it_needs(home, bundle):
     register(bundle, champion=True)
     assert not imported_by("--help") & {"numpy", "pydantic", "pyarrow", "mlflow", "prefect", "tensorflow"}
     assert not imported_by("generate", bundle.path) & {"pyarrow", "mlflow", "prefect", "tensorflow"}
-    assert not imported_by("generate", "toy") & {"prefect", "tensorflow"}
+    for command in (["generate", "toy"], ["models"]):
+        assert not imported_by(*command) & {"pyarrow", "mlflow", "prefect", "tensorflow"}
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ import pytest
 
 import olai
 from benchmarks.serving import mlflow_models_serve
-from olai.registry.artifacts import fetch_bundle
+from olai.registry.bundles import fetch_bundle
 from olai.registry.versions import resolve, set_alias
 from olai.stack.servers import using
 from tests.serving.servers import ENDLESS, Api, soon

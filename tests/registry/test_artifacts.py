@@ -5,6 +5,7 @@ import pytest
 import olai
 from olai.corpus.ingest import ingest
 from olai.registry import artifacts, runs
+from olai.registry.bundles import fetch_bundle
 from olai.schemas.errors import BadBundle
 from olai.training.checkpoint import CHECKPOINT_FILE
 from tests.stack_fixtures import register, unique
@@ -48,4 +49,4 @@ def test_a_version_whose_files_are_gone_says_so(home, bundle):
     version = register(bundle)
     shutil.rmtree(home.artifacts)
     with pytest.raises(BadBundle, match="toy/1 has no bundle"):
-        artifacts.fetch_bundle(version)
+        fetch_bundle(version)

@@ -9,6 +9,7 @@ from filelock import FileLock
 import olai
 from olai.corpus.ingest import ingest
 from olai.registry import artifacts, champions, runs, versions
+from olai.registry.bundles import fetch_bundle
 from olai.registry.connection import connect
 from olai.registry.gc import delete_garbage, find_garbage, stored_bytes, tidy
 from olai.registry.pyfunc import store_model
@@ -51,7 +52,7 @@ def test_only_what_nothing_needs_is_deleted(home, make):
     target, lost, aliased = make(1, champion=True), make(2), make(3)
     outdone, network, champion = make(4), make(4), make(4, "mixed", champion=True)
     versions.set_alias(aliased, "mine")
-    gone = artifacts.fetch_bundle(lost)
+    gone = fetch_bundle(lost)
     assert names(delete_garbage(find_garbage(0), 0)) == {str(lost), str(outdone), lost.dataset}
     kept = [target, aliased, network, champion]
     assert [each.number for each in list_versions(champion.name)] == [each.number for each in kept]
@@ -125,7 +126,7 @@ def test_deleting_waits_for_a_run_and_spares_what_has_since_been_promoted(home, 
 @pytest.mark.slow
 def test_a_server_is_cleared_too_and_a_home_with_its_own_registry_keeps_its_datasets(home, mlflow_server, make):
     lost, champion = make(1), make(2, champion=True)
-    cached, (_, dead_run) = artifacts.fetch_bundle(lost), begin(home, champion, "KILLED")
+    cached, (_, dead_run) = fetch_bundle(lost), begin(home, champion, "KILLED")
     ours = {str(lost), lost.dataset, champion.dataset, str(champion), cached.name}
     agreed = [each for each in find_garbage(0) if each.name in ours or dead_run[:8] in each.name]
     kinds = [each.kind for each in delete_garbage(agreed, 0)]

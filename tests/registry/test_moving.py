@@ -6,7 +6,8 @@ import olai
 from olai.corpus.ingest import ingest
 from olai.home import Home
 from olai.recipes.writing import recipe_toml
-from olai.registry import artifacts, champions, runs
+from olai.registry import champions, runs
+from olai.registry.bundles import fetch_bundle
 from olai.registry.gc import delete_garbage, find_garbage
 from olai.registry.versions import list_versions
 from tests.stack_fixtures import register, run_olai
@@ -27,7 +28,7 @@ def test_a_moved_home_opens_whole_wherever_it_goes(home, tmp_path, monkeypatch):
     for place in (AWKWARD, "third"):
         home = reopen(monkeypatch, home.path.rename(tmp_path / place))
         newest = register(bundle, champion=True)
-        assert all(artifacts.fetch_bundle(version).is_relative_to(home.path) for version in list_versions("toy"))
+        assert all(fetch_bundle(version).is_relative_to(home.path) for version in list_versions("toy"))
         assert olai.load("toy/1").score("oak elm") == bundle.score("oak elm")
         assert runs.read_table(first.run_id, "table.json") == [{"a": 1}]
     assert champions.roll_back("toy").version == newest.number - 1
@@ -35,7 +36,7 @@ def test_a_moved_home_opens_whole_wherever_it_goes(home, tmp_path, monkeypatch):
 
 
 def test_a_restored_copy_leaves_the_original_alone(home, tmp_path, monkeypatch):
-    original = artifacts.fetch_bundle(register(toy_bundle(tmp_path / "toy")))
+    original = fetch_bundle(register(toy_bundle(tmp_path / "toy")))
     copy = reopen(monkeypatch, shutil.copytree(home.path, tmp_path / "copy"))
     assert [garbage.name for garbage in delete_garbage(find_garbage(0), 0)] == ["toy/1"]
     assert original.exists() and not (copy.path / original.relative_to(home.path)).exists()

@@ -5,11 +5,12 @@ import pytest
 
 import olai
 from olai.evaluation.evaluate import Evaluation
-from olai.registry import registration, versions
+from olai.registry import catalog, registration, versions
 from olai.registry.connection import connect
 from olai.registry.registration import ensure_model
 from olai.schemas.errors import BadBundle, OlaiError, UnknownVersion
 from olai.schemas.faults import ServiceDown
+from olai.schemas.versions import Alert
 from tests.stack_fixtures import register, toy_job
 
 
@@ -41,7 +42,8 @@ def test_what_is_not_there_is_refused_with_the_next_step(home, bundle):
 
 
 def test_listing_goes_past_a_page_and_leaves_out_other_peoples_models(home, bundle, monkeypatch):
-    monkeypatch.setattr(versions, "PAGE_SIZE", 2)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", home.tracking_uri)
+    monkeypatch.setattr(catalog, "PAGE_SIZE", 2)
     register(bundle)
     with connect() as client:
         for name in "abcd":
@@ -50,6 +52,31 @@ def test_listing_goes_past_a_page_and_leaves_out_other_peoples_models(home, bund
         client.create_registered_model("churn")
     assert [version.number for version in versions.list_versions("toy")] == [1, 2, 3, 4, 5]
     assert [model.name for model in versions.list_models()] == ["a", "b", "c", "d", "toy"]
+
+
+def test_the_embedded_store_reads_as_it_does_through_mlflows_client(home, bundle):
+    made = [register(bundle, champion=True), register(bundle), register(bundle), register(bundle, "Toy")]
+    versions.set_alias(made[0], "next")
+    versions.set_version_tags(made[2], {"note": 'a "quoted" குறள்\n{}', "empty": ""})
+    versions.set_alert("toy", Alert(event="failed", version=None, champion=1, reason="No source.", causes=()))
+    with connect() as client:
+        client.delete_model_version("toy", "2")
+        client.create_model_version("toy", home.artifacts.as_uri())
+        client.create_registered_model("churn", description="Someone else's.")
+
+    def answers(source):
+        toy, filters = source.model("toy"), ({}, {"work": made[2].tags["work"]}, {"work": "none"})
+        return {
+            "models": [source.models(), *map(source.model, ("toy", "TOY", "churn", "absent"))],
+            "versions": [source.versions(toy, tags) for tags in filters],
+            "by number": [source.version(toy, number) for number in range(1, 6)],
+            "files": [*map(source.model_uri, made)],
+        }
+
+    found = answers(catalog.EmbeddedCatalog(home))
+    assert found == answers(catalog.ClientCatalog())
+    assert [[version.number for version in each] for each in found["versions"]] == [[1, 3, 4], [3], []]
+    assert found["models"][1].alert
 
 
 def test_the_same_work_is_registered_once(home, bundle):

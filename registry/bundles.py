@@ -1,0 +1,58 @@
+"""The bundles of versions: where they lie in the artifact store, and on this machine."""
+
+import hashlib
+import shutil
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from olai.home import Home
+from olai.registry.catalog import catalog
+from olai.registry.connection import connect
+from olai.schemas.errors import BadBundle, UnknownVersion
+from olai.schemas.versions import Version
+from olai.storage import publishing, sync
+
+MODEL_FOLDER = "model"  # in a run's artifacts
+BUNDLE_FOLDER = "data/bundle"  # in the model
+
+
+def fetch_bundle(version: Version) -> Path:
+    """The folder of a version's bundle on this machine. The code that lies beside it in the registry stays there."""
+    if not (model_uri := catalog().model_uri(version)):
+        raise UnknownVersion(f"{version} was deleted. `olai models {version.name}` lists the rest.")
+    local = _local_bundle(model_uri)
+    folder = local or cached_bundle(model_uri)
+    if not local and not folder.exists():
+        from olai.registry.artifacts import download  # MLflow
+
+        download(model_uri, BUNDLE_FOLDER, folder)
+    if not folder.is_dir():
+        raise BadBundle(f"{version} has no bundle in the artifact store. Train it again with `olai run --rerun`.")
+    return folder
+
+
+def upload_model(run_id: str, model: Path) -> str:
+    """Store an MLflow model among a run's artifacts, and return its URI. Its bundle will not need to be fetched."""
+    with connect() as client:
+        client.log_artifacts(run_id, str(model), MODEL_FOLDER)
+        model_uri = f"{client.get_run(run_id).info.artifact_uri}/{MODEL_FOLDER}"
+    if folder := _local_bundle(model_uri):
+        sync(folder)
+    else:
+        shutil.rmtree(cached := cached_bundle(model_uri), ignore_errors=True)  # of an earlier try
+        with publishing(cached) as draft:
+            shutil.copytree(model / BUNDLE_FOLDER, draft)
+    return model_uri
+
+
+def cached_bundle(model_uri: str) -> Path:
+    """Where the bundle of a model in a remote store is kept once it has been fetched."""
+    return Home.open().bundles / hashlib.sha256(model_uri.encode()).hexdigest()[:16]
+
+
+def _local_bundle(model_uri: str) -> Path | None:
+    """Where the bundle is, if the artifact store is a folder on this machine."""
+    if (parts := urlsplit(model_uri)).scheme == "file":
+        return Path(url2pathname(parts.path)) / BUNDLE_FOLDER
+    return None if parts.scheme[1:] else Path(model_uri) / BUNDLE_FOLDER  # one letter is a drive
