@@ -52,11 +52,13 @@ def olai_step(case: Case, optimizer: str = "adam") -> Step:
     from olai.training.weights import initial_weights
 
     network = {"units": case.units, "layers": case.layers, "embedding": case.embedding, "dropout": 0}
-    variant = Variant.model_validate(
-        {"network": network, "training": {"batch_size": case.batch, "optimizer": optimizer}}
-    )
+    tokenizer = {"kind": "bpe" if case.embedding else "characters"}
+    training = {"batch_size": case.batch, "optimizer": optimizer}
+    variant = Variant.model_validate({"tokenizer": tokenizer, "network": network, "training": training})
     variant = choose_threads(variant, usable_cores())
-    engine, numbers = Engine(initial_weights(variant, np.ones(case.symbols, np.int64), 0), variant), itertools.count()
+    pieces = [chr(33 + token % 64) + chr(33 + token // 64) for token in range(case.symbols)]
+    weights = initial_weights(variant, np.ones(case.symbols, np.int64), 0)
+    engine, numbers = Engine(weights, variant, pieces), itertools.count()
     tokens = np.ascontiguousarray(case.tokens().T)
     batch = Batch(tokens, 0 * tokens, tokens, np.ones(tokens.shape, np.float32))
     return lambda: engine.step(batch, next(numbers), cold=False, rate=1e-3, dropout=0, decay=0)

@@ -16,7 +16,7 @@ from olai.schemas.sampling import Sampling
 from olai.schemas.variant import Mix, Variant
 
 DATASET_VERSION = 4  # the readers, and splitting
-NETWORK_VERSION = 3  # tokenizers, training, and the choices that a recipe may leave open
+NETWORK_VERSION = 4  # tokenizers, training, and the choices that a recipe may leave open
 BUNDLE_VERSION = 2  # mixing, and what a form learns from the training text
 
 

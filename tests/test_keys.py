@@ -36,7 +36,7 @@ def key_of(variant):
 
 def test_keys_are_pinned():
     assert dataset_key(CORPUS, ["contents"]) == "da0130232d32f145"
-    assert key_of(VARIANT) == "65b39f955ca9"
+    assert key_of(VARIANT) == "c944c16bbc7e"
     assert bundle_key("network", "mixed", Mix(of="tuned"), Sampling(length=120)) == "cff8064b735b"
 
 

@@ -4,6 +4,7 @@ A recurrent layer's products are too small for threads to share well. So the bat
 each part's gradient is one compiled call that keeps a core to itself, and a last call applies their sum.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -16,17 +17,17 @@ from olai.inference.stream import Weights
 from olai.schemas.bundle import Architecture
 from olai.schemas.variant import Variant
 from olai.training.batches import Batch
-from olai.training.network import Dropout, Tensors, forward, loss
+from olai.training.network import Dropout, NamedTensors, forward, loss
 from olai.training.optimizer import Optimizer
 
 
 class Engine:
-    def __init__(self, weights: Weights, variant: Variant) -> None:
+    def __init__(self, weights: Weights, variant: Variant, pieces: Sequence[str]) -> None:
         configure_tensorflow()
         self._network, self._training = variant.network.architecture(), variant.training
         self._parts = self._training.threads or 1
         self._weights = {name: tf.Variable(values) for name, values in weights.items()}
-        self._optimizer = Optimizer(self._weights, variant)
+        self._optimizer = Optimizer(self._weights, variant, pieces)
         layers, states = self._network.layers, len(cell_class(self._network.cell).states)
         self._state = tf.Variable(tf.zeros([layers, states, self._training.batch_size, self._network.units]))
         self._variables = self._weights | self._optimizer.moments | {"state": self._state}
@@ -61,7 +62,11 @@ class Engine:
         return tf.function(self._apply, jit_compile=True, autograph=False)(found, number, rate, decay)
 
     def _apply(
-        self, found: list[tuple[tf.Tensor, tf.Tensor, Tensors]], number: tf.Tensor, rate: tf.Tensor, decay: tf.Tensor
+        self,
+        found: list[tuple[tf.Tensor, tf.Tensor, NamedTensors]],
+        number: tf.Tensor,
+        rate: tf.Tensor,
+        decay: tf.Tensor,
     ) -> tf.Tensor:
         nats, states, gradients = zip(*found, strict=True)
         self._optimizer.apply(
@@ -76,8 +81,8 @@ def _compiled_gradients(network: Architecture, parts: int) -> Any:
     """Trainings of one shape, such as a sweep's trials, share it, and so are traced and compiled only once."""
 
     def gradients(
-        weights: Tensors, batch: Batch, state: tf.Tensor, dropout: tf.Tensor, key: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor, Tensors]:
+        weights: NamedTensors, batch: Batch, state: tf.Tensor, dropout: tf.Tensor, key: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor, NamedTensors]:
         with tf.GradientTape() as tape:
             tape.watch(weights)
             logits, state = forward(weights, network, batch, state, Dropout(dropout, key))

@@ -78,7 +78,7 @@ class Loop:
         # A resumed run keeps its threads on any machine, since the weights depend on them.
         threads = self._found.state.settings.training.threads if self._found else inputs.variant.training.threads
         self._variant = choose_threads(with_changes(inputs.variant, training={"threads": threads}), usable_cores())
-        self._engine = Engine(inputs.initial_weights, self._variant)
+        self._engine = Engine(inputs.initial_weights, self._variant, inputs.tokenizer.pieces)
 
     def run(self) -> Checkpoint:
         """Train to the end, from the folder's checkpoint if there is one."""

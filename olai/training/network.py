@@ -8,7 +8,7 @@ from olai.training.batches import Batch
 from olai.training.cells import trainable_cell
 from olai.training.recurrence import dense, flat, recur
 
-Tensors = dict[str, tf.Tensor]
+NamedTensors = dict[str, tf.Tensor]
 
 
 class Dropout:
@@ -28,7 +28,7 @@ class Dropout:
 
 
 def forward(
-    weights: Tensors, shape: Architecture, batch: Batch, state: tf.Tensor, dropout: Dropout
+    weights: NamedTensors, shape: Architecture, batch: Batch, state: tf.Tensor, dropout: Dropout
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Logits for the batch's targets, flattened, and the next state. A state is (layers, states, batch, units)."""
     keep = tf.cast(tf.not_equal(batch.inputs, BOUNDARY) | (shape.window is not None), tf.float32)[..., None]
@@ -54,7 +54,7 @@ def loss(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
     return tf.reduce_mean(nats * tf.reshape(batch.counted, [-1]))
 
 
-def _first_inputs(weights: Tensors, batch: Batch, dropout: Dropout) -> tf.Tensor:
+def _first_inputs(weights: NamedTensors, batch: Batch, dropout: Dropout) -> tf.Tensor:
     if "embedding" in weights:
         embedded = dropout(tf.gather(weights["embedding"], batch.inputs))
         inputs = _project(embedded, weights["layer0.kernel"]) + weights["layer0.bias"]
