@@ -91,14 +91,12 @@ class Recipe(Frozen):
                 raise ValueError(f"variants.{name}.mix.of is {variant.mix.of!r}: choose from {', '.join(trained)}")
             if variant.mix and "mixed" not in name:
                 raise ValueError(f"variants.{name} is a mix, so its name must say so: call it {name}-mixed")
-            if variant.mix and self.objective == "accuracy":
-                raise ValueError(f"variants.{name} is a mix, which is weighted by bits, not accuracy: remove it")
         return self
 
     @model_validator(mode="after")
     def _accuracy_is_of_letters(self) -> Self:
         for name, variant in self.variants.items():
-            if self.objective == "accuracy" and variant.tokenizer.kind != "letters":
+            if self.objective == "accuracy" and not variant.mix and variant.tokenizer.kind != "letters":
                 raise ValueError(f'accuracy is that of the next letter: set variants.{name}.tokenizer.kind = "letters"')
         return self
 

@@ -1,4 +1,4 @@
-"""The next-letter task: how often a network's likeliest letter is right, and how often a table of prefixes is.
+"""The next-letter task: how often a model's likeliest letter is right, and how often a table of prefixes is.
 
 Every prefix of three letters or more is an example, and a space ends the word.
 """
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from olai.corpus.dataset import Dataset
-from olai.inference.predictors.network import NetworkPredictor
+from olai.inference.predictors import Predictor
 from olai.inference.scorer import Scorer
 from olai.inference.stream import Positions, join, one_thread
 from olai.schemas.errors import BadRecipe
@@ -31,15 +31,26 @@ def examples(word: str) -> Iterator[tuple[str, str]]:
 
 
 def ranks(scorer: Scorer, texts: Sequence[str]) -> Positions:
-    """For each example, how many other letters the network liked at least as much as the right one."""
-    assert isinstance(scorer.predictor, NetworkPredictor), "recipes refuse a mix that is measured by accuracy"
+    """For each example, how many other letters the predictor liked at least as much as the right one."""
     stream = scorer.tokenizer.symbols(join(map(scorer.tokenizer.encode, texts)))
-    found = np.empty(len(stream) - 1, np.intp)
-    with one_thread():
-        for positions, logits in scorer.predictor.stream_logits(stream, np.zeros_like(stream)):
-            right = np.take_along_axis(logits, stream[positions + 1, None], axis=1)
-            found[positions] = (logits >= right).sum(axis=1) - 1
+    spaces, found = np.flatnonzero(stream == BOUNDARY), np.zeros(len(stream) - 1, np.intp)
+    sizes = np.diff(spaces)
+    for size in np.unique(sizes):
+        positions = spaces[:-1][sizes == size, None] + np.arange(size)
+        words, copies = np.unique(stream[positions + 1], axis=0, return_inverse=True)
+        found[positions] = _ranks_in_words(scorer.predictor, words)[copies]
     return found[is_example(stream)]
+
+
+def _ranks_in_words(predictor: Predictor, words: Ids) -> Positions:
+    """`words` has a row for each, which ends with its space. Nothing before a word bears on it."""
+    fed, found = np.full(len(words), BOUNDARY, np.int32), []
+    state = predictor.start(np.zeros_like(fed))
+    with one_thread():
+        for letters in words.T:
+            logits, fed = predictor.step(state, fed), letters
+            found.append((logits >= np.take_along_axis(logits, letters[:, None], axis=1)).sum(axis=1) - 1)
+    return np.column_stack(found)
 
 
 def summary(found: Positions) -> dict[str, float]:

@@ -30,6 +30,24 @@ def test_accuracy_counts_the_examples_and_a_tie_is_no_hit(tmp_path):
     assert baseline(recipe, texts)["baseline_accuracy"] == 1
 
 
+@pytest.mark.parametrize("variant", ["tuned", "windowed", "mixed"])
+def test_ranks_are_those_of_reading_the_text_letter_by_letter(tmp_path, variant):
+    letters, window = {"kind": "letters"}, {"structure": "many-to-one", "window": 4, "padding": "right"}
+    variants = {
+        "tuned": {"tokenizer": letters, "network": {"units": 8}},
+        "windowed": {"tokenizer": letters, "network": {"units": 8, **window}},
+        "mixed": {"mix": {"of": "tuned"}},
+    }
+    bundle = toy_bundle(tmp_path, toy_recipe(tmp_path, variants=variants, objective="accuracy"), variant)
+    text, expected = "heath oak juniper heath a houses cedar", []
+    for prefix, letter in (example for word in text.split() for example in accuracy.examples(word)):
+        state = bundle.predictor.start(np.zeros(1, np.int32))
+        for symbol in bundle.tokenizer.encode(f" {prefix}"):
+            (logits,) = bundle.predictor.step(state, np.array([symbol]))
+        expected.append((logits >= logits[bundle.tokenizer.encode(letter)]).sum() - 1)
+    assert accuracy.ranks(bundle.scorer, [text]).tolist() == expected
+
+
 def test_a_mix_with_a_useless_network_does_about_as_well_as_the_baseline(tmp_path):
     recipe = toy_recipe(tmp_path)
     texts = held_out(recipe, tmp_path)
