@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from olai.environment import without_keras
 from olai.recipes.loading import choose_variants, load_recipe
 from olai.schemas.errors import BadRecipe
 from olai.schemas.outcome import Decision, Outcome
@@ -69,9 +70,12 @@ def rollback(name: str) -> Decision:
 
 def _import_for(recipe: Recipe, variants: Sequence[str], rerun: bool) -> None:
     """TensorFlow too, if a network is sure to be trained whatever the dataset turns out to be."""
+    from olai.registry.connection import connect
     from olai.registry.versions import list_versions
 
-    made = {version.variant for version in list_versions(recipe.name)}  # fails at once if MLflow is away
+    with connect():  # a first client is slow to make
+        made = {version.variant for version in list_versions(recipe.name)}  # fails at once if MLflow is away
     import_module("olai.flows.pipeline")
     if any(rerun or name not in made for name in variants if not recipe.variants[name].mix):
-        import_module("olai.training.trainer")
+        with without_keras():
+            import_module("olai.training.trainer")

@@ -4,6 +4,8 @@ import logging
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from olai.cores import usable_cores
@@ -11,6 +13,7 @@ from olai.home import Home
 
 # Objects made between garbage collections. With Python's 700, collecting takes a quarter of the time of these imports.
 COLLECTION_THRESHOLD = 200_000
+_LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
 
 PRIVATE = {
     "DO_NOT_TRACK": "1",
@@ -65,6 +68,18 @@ def configure_tensorflow() -> None:
     cores = str(usable_cores())  # by itself it counts the machine's, whatever a container's quota
     # malloc returns a step's large buffers to the system, and the page faults of the next take up to half of its time.
     set_defaults({"TF_CPU_ALLOCATOR_USE_BFC": "true", "TF_NUM_INTRAOP_THREADS": cores, "TF_NUM_INTEROP_THREADS": cores})
+
+
+@contextmanager
+def without_keras() -> Iterator[None]:
+    """For importing TensorFlow, a third of which is importing Keras. Training needs none; `tf.keras` still works."""
+    is_set = _LEGACY_KERAS in os.environ
+    os.environ.setdefault(_LEGACY_KERAS, "1")  # it then looks for the old package, and does without
+    try:
+        yield
+    finally:
+        if not is_set:
+            os.environ.pop(_LEGACY_KERAS, None)
 
 
 def _divert_native_output(log: Path) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import save
 
+from olai.cores import side_by_side
 from olai.corpus.dataset import Dataset
 from olai.evaluation.held_out import HeldOut, training_fingerprints
 from olai.evaluation.scores import NGRAM_CHARACTERS, count_ngram
@@ -96,11 +97,13 @@ def _add_form(draft: Path, name: FormName, network: Bundle, dataset: Dataset) ->
 def _add_mix(draft: Path, mix: Mix, network: Bundle, dataset: Dataset) -> float:
     """Count an n-gram, and fit the mixture's gate on validation text. Returns the seconds that it took."""
     started, tokenizer = time.perf_counter(), network.tokenizer
-    characters = network.manifest.settings.training.characters
-    ngram = count_ngram(dataset.training_documents(characters, NGRAM_CHARACTERS), tokenizer)
+    documents = dataset.training_documents(network.manifest.settings.training.characters, NGRAM_CHARACTERS)
     texts = HeldOut(dataset, [network.fingerprints]).texts("validation")
     stream = tokenizer.symbols(join(map(tokenizer.encode, texts)))
-    given, features = component_outputs(network.network, ngram, mix.cache, stream, np.zeros_like(stream))
+    ngram, from_network = side_by_side(
+        lambda: count_ngram(documents, tokenizer), lambda: network.network.score_stream(stream, np.zeros_like(stream))
+    )
+    given, features = component_outputs(from_network, ngram, mix.cache, stream)
     counted = (stream[1:] != BOUNDARY) | (not dataset.manifest.running)
     gate_weights = fit_gate(ComponentOutputs(given[counted], features[counted]))
     (draft / NGRAM_FILE).write_bytes(save(ngram.arrays | {GATE_WEIGHTS: gate_weights}))

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from olai.environment import without_keras
 from olai.evaluation.held_out import recipe_fingerprints
 from olai.home import Home
 from olai.inference.bundle import Bundle, read_fingerprints
@@ -60,7 +61,8 @@ class CurveRecorder:
 def train_job(job: Job, recorder: CurveRecorder) -> Bundle:
     """From its checkpoint if it has one, on this machine or in its run."""
     current_reporter().update(f"Training {recorder.title}")
-    from olai.training.trainer import train  # TensorFlow
+    with without_keras():
+        from olai.training.trainer import train  # TensorFlow
 
     fetch_checkpoint(recorder.run_id, checkpoint := work_folder(job) / CHECKPOINT_FILE)
     if checkpoint.exists():

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise, product
 from statistics import fmean, median
 
+from olai.cores import side_by_side
 from olai.corpus.dataset import Dataset
 from olai.evaluation.held_out import HeldOut
 from olai.evaluation.overlap import Overlap, overlaps
@@ -16,6 +17,7 @@ from olai.inference.attempt import WITHHELD
 from olai.inference.bundle import Bundle
 from olai.inference.fingerprints import Fingerprints
 from olai.inference.job import SamplingJob
+from olai.inference.stream import one_thread
 from olai.schemas.errors import BadRequest
 
 SAMPLES = 64
@@ -57,12 +59,19 @@ class Evaluation:
 def evaluate(bundle: Bundle, dataset: Dataset, others: Sequence[Fingerprints] = ()) -> Evaluation:
     """What `others` trained on is not scored either, so that versions compare. The same inputs give the same result."""
     held_out = HeldOut(dataset, (bundle.fingerprints, *others))
+    with one_thread():
+        samples, scores = side_by_side(lambda: _sample(bundle, held_out), lambda: held_out_scores(bundle, held_out))
+    return replace(samples, metrics=scores | samples.metrics)
+
+
+def _sample(bundle: Bundle, held_out: HeldOut) -> Evaluation:
     count = WINDOWED_SAMPLES if bundle.manifest.settings.network.window else SAMPLES
     default, raw = _job(bundle, "", raw=False, n=count), _job(bundle, "", raw=True, n=count)
     table = _table(bundle, along_with=[default, raw])
     groups = {"samples": _texts(bundle, default, ""), "raw": _texts(bundle, raw, "")}
     groups["real"] = _real_texts(bundle, held_out, count, characters=sum(map(len, groups["raw"])) // count)
-    training = (document.text for document in dataset.training_documents(bundle.manifest.settings.training.characters))
+    documents = held_out.dataset.training_documents(bundle.manifest.settings.training.characters)
+    training = (document.text for document in documents)
     found = iter(overlaps([*chain.from_iterable(groups.values()), *(row.text for row in table)], training))
     compared = {group: list(islice(found, len(texts))) for group, texts in groups.items()}
     metrics = {
@@ -74,7 +83,7 @@ def evaluate(bundle: Bundle, dataset: Dataset, others: Sequence[Fingerprints] = 
     metrics["samples_problems"] = sum(sample.problem is not None for sample in default.samples) / count
     marked = _marked_words(compared["real"])
     table = [replace(row, copied=tuple(own.copied(marked))) for row, own in zip(table, found, strict=True)]
-    return Evaluation(held_out_scores(bundle, held_out) | metrics, table, marked)
+    return Evaluation(metrics, table, marked)
 
 
 def _table(bundle: Bundle, along_with: list[SamplingJob]) -> list[SampleRow]:

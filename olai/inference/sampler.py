@@ -20,6 +20,7 @@ PROMPT_SYMBOLS_PER_BURST = 128
 MAX_ROWS_PER_JOB = 64
 MAX_ROWS = 256
 _MAX_NOISE = 1 << 24  # numbers in one burst; a large vocabulary gets fewer rows
+_CACHED_NOISE = 1 << 16  # numbers that stay in the processor's cache from one operation to the next
 
 
 @dataclass(frozen=True)
@@ -160,13 +161,16 @@ class SamplingBatch:
 def gumbel(generators: Sequence[np.random.Generator], temperatures: Floats, steps: int, symbols: int) -> Floats:
     """Noise times temperature, (rows, steps, symbols). A row's comes from its own generator alone."""
     noise = np.empty((len(generators), steps, symbols), np.float32)
-    for generator, row in zip(generators, noise, strict=True):
-        generator.random(dtype=np.float32, out=row)
-    noise += np.finfo(np.float32).tiny  # 0 has no logarithm
-    np.log(noise, noise)
-    np.negative(noise, noise)
-    np.log(noise, noise)
-    noise *= -temperatures[:, None, None]
+    rows = max(_CACHED_NOISE // (steps * symbols), 1)
+    for first in range(0, len(generators), rows):
+        block = noise[part := slice(first, first + rows)]
+        for generator, row in zip(generators[part], block, strict=True):
+            generator.random(dtype=np.float32, out=row)
+        block += np.finfo(np.float32).tiny  # 0 has no logarithm
+        np.log(block, block)
+        np.negative(block, block)
+        np.log(block, block)
+        block *= -temperatures[part, None, None]
     return noise
 
 

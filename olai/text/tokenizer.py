@@ -25,8 +25,6 @@ _JAVA_NUMBER = r"\d[\w.]*(?:(?<=[eEpP])[-+]\w+)?"  # looser than the language, a
 
 # A chunk takes the space before it, so that layout costs few tokens. Each pattern ends by matching anything.
 CHUNKS = {
-    "characters": regex.compile(r"(?s)."),
-    "letters": regex.compile(r"(?s)."),
     "words": regex.compile(rf"(?s){_LAYOUT}| ?{_LETTER}+| ?[^\s]|."),
     "java": regex.compile(rf"(?s){_LAYOUT}| ?(?:{_JAVA_NUMBER}|(?:{_LETTER}|\$)+|{_JAVA_OPERATOR}|[^\s])|."),
     "bpe": regex.compile(rf"(?s){_LAYOUT}| ?{_LETTER}+| ?[^\s\p{{L}}\p{{M}}\p{{N}}_]+\p{{M}}*|."),
@@ -56,7 +54,7 @@ class Tokenizer:
         return len(self.pieces)
 
     def encode(self, text: str) -> Ids:
-        return np.fromiter(chain.from_iterable(map(self._spell, CHUNKS[self.kind].findall(text))), np.int32)
+        return np.fromiter(chain.from_iterable(map(self._spell, _chunks(self.kind, text))), np.int32)
 
     def decode(self, tokens: Ids) -> str:
         parts = (utf8(self.pieces[token]) if token >= 0 else bytes([-1 - token]) for token in tokens.tolist())
@@ -84,7 +82,7 @@ class Tokenizer:
 
     def _spelling(self, chunk: str) -> Iterator[int]:
         """The longest known pieces from the left, cut only between graphemes."""
-        graphemes = GRAPHEME.findall(chunk)
+        graphemes = _graphemes(chunk)
         start = 0
         while start < len(graphemes):
             for end in range(min(start + self.longest, len(graphemes)), start, -1):
@@ -97,6 +95,14 @@ class Tokenizer:
 
     def _character(self, character: str) -> list[int]:
         return [self._ids[character]] if character in self._ids else [-1 - byte for byte in utf8(character)]
+
+
+def _chunks(kind: str, text: str) -> Iterable[str]:
+    return text if kind in BY_LETTER else CHUNKS[kind].findall(text)
+
+
+def _graphemes(chunk: str) -> Sequence[str]:
+    return chunk if chunk.isascii() and "\r\n" not in chunk else GRAPHEME.findall(chunk)
 
 
 def utf8(text: str) -> bytes:
@@ -112,7 +118,7 @@ def learn_tokenizer(
         return Tokenizer("letters", " " + string.ascii_lowercase)
     chunks: Counter[str] = Counter()
     for text in texts:
-        chunks.update(CHUNKS[kind].findall(text))
+        chunks.update(_chunks(kind, text))
     free = size - len(_RESERVED)
     pieces = _merges(chunks, free) if kind == "bpe" else _commonest(chunks, free)
     if parent is None:
@@ -141,7 +147,7 @@ def _merges(chunks: Counter[str], size: int) -> list[str]:
 
     def substituted() -> Iterator[str]:
         for chunk, count in chunks.items():
-            word = "".join(stand_ins.setdefault(g, chr(_STAND_INS + len(stand_ins))) for g in GRAPHEME.findall(chunk))
+            word = "".join(stand_ins.setdefault(g, chr(_STAND_INS + len(stand_ins))) for g in _graphemes(chunk))
             yield f"{word} " * count
 
     learner = tokenizers.Tokenizer(tokenizers.models.BPE())

@@ -42,3 +42,10 @@ def test_no_context_reaches_into_the_document_before():
 def test_orders_stop_being_added_at_the_bound():
     counted = Ngram.count(np.random.default_rng(0).integers(1, SYMBOLS, 50_000).astype(np.int32), SYMBOLS, 10, 1000)
     assert counted.order == 5
+
+
+def test_a_long_stream_scores_as_its_documents_do_alone():
+    documents = list(np.random.default_rng(0).integers(1, 5, (100, 60), np.int32))
+    ngram = Ngram.count(join(documents[::2]), 5, order=6)
+    alone = [ngram.score_stream(join([document]))[0] for document in documents]
+    assert np.array_equal(ngram.score_stream(join(documents))[0], np.concatenate(alone))

@@ -52,15 +52,16 @@ class Mixture:
         return mixed
 
     def probabilities(self, stream: Ids, labels: Ids) -> Floats:
-        given, features = component_outputs(self._network, self._ngram, self._has_cache, stream, labels)
+        from_network = self._network.score_stream(stream, labels)
+        given, features = component_outputs(from_network, self._ngram, self._has_cache, stream)
         mixed: Floats = (given * component_weights(features, self._gate_weights)).sum(axis=1)
         return mixed
 
 
 def component_outputs(
-    network: NetworkPredictor, ngram: Ngram, has_cache: bool, stream: Ids, labels: Ids
+    from_network: tuple[Floats, Floats], ngram: Ngram, has_cache: bool, stream: Ids
 ) -> ComponentOutputs:
-    parts = [network.score_stream(stream, labels), ngram.score_stream(stream)]
+    parts = [from_network, ngram.score_stream(stream)]
     given, features = zip(*parts, *([cache.score_stream(stream)] if has_cache else []), strict=True)
     return ComponentOutputs(np.column_stack(given), np.column_stack([np.ones(len(stream) - 1, np.float32), *features]))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from olai.inference.layers import Layers
-from olai.inference.stream import Floats, Positions, State, Weights, one_thread, pad_windows, softmax, windows
+from olai.inference.stream import Floats, Positions, State, Weights, one_thread, pad_windows, windows
 from olai.schemas.bundle import Architecture
 from olai.text.tokenizer import BOUNDARY, Ids
 
@@ -44,9 +44,10 @@ class NetworkPredictor(ABC):
         given, top = np.empty((2, len(stream) - 1), np.float32)
         with one_thread():
             for positions, logits in self.stream_logits(stream, labels):
-                distributions = softmax(logits)
-                given[positions] = distributions[np.arange(len(positions)), stream[positions + 1]]
-                top[positions] = distributions.max(axis=1)
+                logits -= logits.max(axis=1, keepdims=True)
+                totals = np.exp(logits, logits).sum(axis=1)  # a softmax, in place and of two symbols only
+                given[positions] = logits[np.arange(len(positions)), stream[positions + 1]] / totals
+                top[positions] = 1 / totals
         return given, top
 
 

@@ -14,6 +14,7 @@ from olai.inference.stream import Floats, Positions, State, ranges
 from olai.text.tokenizer import BOUNDARY, Ids
 
 ABSENT = -1
+_MANY_KEYS = 4096
 
 
 class Ngram:
@@ -89,7 +90,7 @@ class Ngram:
 
     def _child(self, parents: Positions, symbols: Ids) -> Positions:
         keys = parents * self._symbols + symbols
-        nodes = self._keys.searchsorted(keys)
+        nodes = _search(self._keys, keys)
         return np.where((parents != ABSENT) & (self._keys.take(nodes, mode="clip") == keys), nodes, ABSENT)
 
     def _backoff_weights(self, contexts: Positions) -> tuple[Floats, Floats]:
@@ -103,6 +104,15 @@ class Ngram:
         depth = (known * np.arange(self.order)).max(axis=1)
         kept = 1 - self._spare[contexts[np.arange(len(contexts)), depth]]
         return np.column_stack([depth / self.order, kept]).astype(np.float32)
+
+
+def _search(ordered: Positions, wanted: Positions) -> Positions:
+    """Many keys are looked for in order, which spares most of the trips to memory."""
+    if wanted.size < _MANY_KEYS:
+        return ordered.searchsorted(wanted)
+    order, places = wanted.argsort(axis=None), np.empty(wanted.size, np.intp)
+    places[order] = ordered.searchsorted(wanted.take(order))
+    return places.reshape(wanted.shape)
 
 
 def _levels(stream: Ids, symbols: int, order: int, max_nodes: float) -> Iterator[tuple[Positions, Positions]]:
