@@ -7,6 +7,7 @@ NAMES = (
     "throughput",
     "sooner",
     "quality",
+    "novel",
     "cells",
     "overhead",
     "references",
