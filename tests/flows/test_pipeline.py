@@ -73,8 +73,8 @@ def test_a_run_records_its_variants_and_the_next_one_skips_them(project, prefect
 def test_a_run_uploads_each_bundle_once_and_fetches_none(project, mlflow_server, monkeypatch):
     uploads, upload = [], MlflowClient.log_artifacts
     monkeypatch.setattr(MlflowClient, "log_artifacts", lambda *given: uploads.append(given[-1]) or upload(*given))
-    fetches, fetch = [], artifacts._download
-    monkeypatch.setattr(artifacts, "_download", lambda *given: fetches.append(given[1]) or fetch(*given))
+    fetches, fetch = [], artifacts.download
+    monkeypatch.setattr(artifacts, "download", lambda *given: fetches.append(given[1]) or fetch(*given))
     outcome = olai.run(project.recipe)
     assert (outcome.failures, olai.load(project.name).version) == ({}, outcome.champion)
     assert (uploads.count("model"), fetches) == (2, ["checkpoint"])  # it only looked for one, before training
