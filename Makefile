@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test test-slow lint benchmarks docs constraints
+.PHONY: run test test-slow lint benchmarks docs base constraints
 
 run: .venv/installed-base
 	$(BIN)/olai run kural
@@ -24,6 +24,10 @@ docs: .venv/installed-dev
 
 benchmarks: .venv/installed-benchmarks
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# Pretrains olai/bases/english, in under an hour on 2 cores.
+base: .venv/installed-base
+	$(BIN)/python -m pretraining "$(OLAI_TEST_CORPORA)/english/books.tar.xz" workspace/base
 
 # Pins what is installed now, but for h5py, of which TensorFlow needs another version on each Python.
 constraints: .venv/installed-dev
