@@ -76,6 +76,10 @@ def _import_for(recipe: Recipe, variants: Sequence[str], rerun: bool) -> None:
     with connect():  # a first client is slow to make
         made = {version.variant for version in list_versions(recipe.name)}  # fails at once if MLflow is away
     import_module("olai.flows.pipeline")
-    if any(rerun or name not in made for name in variants if not recipe.variants[name].mix):
+    if any(
+        rerun or name not in made
+        for name in variants
+        if not (recipe.variants[name].mix or recipe.variants[name].optional)
+    ):
         with without_keras():
             import_module("olai.training.trainer")

@@ -16,19 +16,22 @@ from olai.schemas.sampling import Sampling
 from olai.schemas.variant import Mix, Variant
 
 DATASET_VERSION = 4  # the readers, and splitting
-NETWORK_VERSION = 4  # tokenizers, training, and the choices that a recipe may leave open
-BUNDLE_VERSION = 2  # mixing, and what a form learns from the training text
+NETWORK_VERSION = 5  # tokenizers, training, and the choices that a recipe may leave open
+BUNDLE_VERSION = 3  # mixing, what a form learns from the training text, and the choice of a temperature
 
 
 def dataset_key(corpus: Corpus, contents: object) -> str:
     """`contents` stands for the sources: hashes of their files, and not where they are."""
-    return digest(DATASET_VERSION, _changed(corpus, without=dict.fromkeys(SOURCE_KEYS, True)), contents, length=16)
+    settings = _changed(corpus, without=dict.fromkeys((*SOURCE_KEYS, "public"), True))
+    return digest(DATASET_VERSION, settings, contents, length=16)
 
 
-def network_key(variant: Variant, objective: Objective, dataset: str, parent: str = "") -> str:
+def network_key(variant: Variant, objective: Objective, dataset: str, parent: str = "", public: bool = False) -> str:
     """`parent` identifies the weights that `training.warm_start` names."""
-    settings = _changed(variant, without={"mix": True, "training": {"warm_start", "retraining_share"}})
-    return digest(NETWORK_VERSION, settings, objective, dataset, parent)
+    settings = _changed(
+        variant, without={"mix": True, "optional": True, "training": {"warm_start", "retraining_share"}}
+    )
+    return digest(NETWORK_VERSION, settings, objective, dataset, parent, public)
 
 
 def bundle_key(network: str, variant_name: str, mix: Mix | None, sampling: Sampling) -> str:

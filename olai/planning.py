@@ -96,6 +96,8 @@ class Plan(Frozen):
     """A parent run with this key did not finish."""
     scheduled: bool = False
     lineage: tuple[str, ...] = ()
+    passed_over: dict[str, str] = {}
+    """Why each optional variant that was asked for is not among the chosen."""
 
     @property
     def pending(self) -> list[Job]:
@@ -165,7 +167,7 @@ def can_continue(old: Recipe, new: Recipe, variant: str) -> bool:
 
     def settings(recipe: Recipe) -> dict[str, Any]:
         compared: dict[str, Any] = {"corpus": True, "variants": {variant: {"tokenizer", "network", "mix"}}}
-        found = recipe.model_dump(mode="json", include=compared, exclude={"corpus": {"sources"}})
+        found = recipe.model_dump(mode="json", include=compared, exclude={"corpus": {"sources", "public"}})
         found["corpus"]["passage_characters"] = found["corpus"].get("passage_characters") or USUAL_PASSAGE_CHARACTERS
         return found
 
@@ -186,7 +188,9 @@ class _Planner:
 
     def network_job(self, variant: str, parent: Parent | None) -> Job:
         settings, objective = self.recipe.variants[variant], self.recipe.objective
-        key = network_key(settings, objective, self.dataset.name, parent.key if parent else "")
+        key = network_key(
+            settings, objective, self.dataset.name, parent.key if parent else "", self.recipe.corpus.public
+        )
         network, trained = self._attempt(variant, NETWORK_KEY_TAG, key)
         job = self._job(variant, network, trained)
         if trained:

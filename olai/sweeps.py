@@ -144,6 +144,7 @@ def _check(key: str, span: Range) -> None:
 
 def _variant(recipe: Recipe, name: str | None) -> str:
     trained = [each for each, variant in recipe.variants.items() if not variant.mix]
+    trained = [each for each in trained if not recipe.variants[each].optional] or trained
     if name is None and len(trained) > 1:
         raise BadRecipe(f"A sweep searches one variant. Give --variant, or sweep.variant, one of {', '.join(trained)}.")
     (name,) = choose_variants(recipe, [trained[0] if name is None else name])

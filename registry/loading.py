@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,9 @@ from olai.inference.job import Sample
 from olai.inference.scorer import Score
 from olai.schemas.bundle import MANIFEST_FILE
 from olai.schemas.errors import BadBundle, UnknownVersion
+
+BASE_PREFIX = "base:"
+BASES_FOLDER = Path(str(resources.files("olai"))) / "bases"  # each is an exported model
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Loaded:
 
 
 def load(model: str | Path) -> Loaded:
-    """Open `kural` (its champion), `kural@alias`, `kural/3` or an exported folder."""
+    """Open `kural` (its champion), `kural@alias`, `kural/3`, `base:english` or an exported folder."""
     if folder := as_folder(model):
         bundle = Bundle.open(folder)
         if model == (name := bundle.manifest.recipe.name):
@@ -48,6 +52,11 @@ def load(model: str | Path) -> Loaded:
 
 def as_folder(model: str | Path) -> Path | None:
     """The exported folder that MODEL names, if it is not a registry form."""
+    if isinstance(model, str) and model.startswith(BASE_PREFIX):
+        bases = {BASE_PREFIX + folder.name: folder for folder in sorted(BASES_FOLDER.iterdir())}
+        if model not in bases:
+            raise UnknownVersion(f"There is no {model:.80}. olai comes with {', '.join(bases)}.")
+        return bases[model]
     folder = Path(os.path.expanduser(model))  # noqa: PTH111 (Path's raises on ~typo)
     if os.path.isfile(folder / MANIFEST_FILE):  # noqa: PTH113 (Path's raises on a long name)
         return folder.absolute()

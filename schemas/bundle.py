@@ -12,7 +12,7 @@ from pydantic import ConfigDict
 
 from olai.schemas.frozen import Frozen
 from olai.schemas.kinds import CellKind, Objective, TokenizerKind
-from olai.schemas.sampling import Sampling
+from olai.schemas.sampling import Sampling, Temperature
 
 MANIFEST_FILE = "bundle.json"
 
@@ -51,6 +51,9 @@ class StoredMix(Extensible):
 
 class StoredSampling(Sampling, Extensible):
     """The defaults of `generate`, and what a run samples."""
+
+    temperature: Temperature = 0.8
+    length: int = 400
 
 
 class StoredVariant(Extensible):
@@ -93,11 +96,21 @@ class BundleManifest(Extensible):
     """Documents are cuts from longer texts, so samples have no end of their own."""
     separator: str | None
     """What stands between documents in a text given to `score`."""
+    sentence_gap: str | None = None
+    """Set for running prose: what the network reads before a sample with no prompt, such as a full stop and a break."""
+    public: bool | None = None
+    """The corpus and any base may be given away. If False, nothing that stands once is kept. None: it was not asked."""
+    private_base: bool = False
+    """An ancestor trained on another corpus, which is not public."""
     labels: tuple[str, ...] = ()
     """The labels that a one-to-many network knows."""
     parameters: int
     training: TrainingRecord
     mixing_seconds: float = 0
+
+    def is_base_for(self, model: str) -> bool:
+        """Whether a warm start of that model from this bundle starts from another model."""
+        return self.recipe.name != model
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -41,6 +41,8 @@ class Sources(Frozen):
     """Sources that are the validation split, in place of a share of `sources`."""
     test_sources: tuple[str, ...] = ()
     """Sources that are the test split, in place of a share of `sources`."""
+    public: bool = False
+    """Exports and replies may give the text away, so a mix keeps its whole n-gram. Other sources undo it."""
     encoding: str | None = None
     """The files' encoding, such as `cp1251` or `big5`. Detected if left out."""
     validation: float = Field(0.1, gt=0, lt=0.5)

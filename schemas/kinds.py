@@ -3,6 +3,7 @@
 from typing import Literal
 
 CellKind = Literal["lstm", "gru", "rnn"]  # each is a module in inference/cells/ and one in training/cells/
-FormName = Literal["kural", "java"]  # each is a module or package in forms/
+WholeFormName = Literal["kural", "java"]  # their rules need no corpus, so `olai scan` knows them
+FormName = Literal[WholeFormName, "words", "lines"]  # each is a module or package in forms/
 TokenizerKind = Literal["characters", "letters", "words", "java", "bpe"]
 Objective = Literal["bits_per_byte", "accuracy"]

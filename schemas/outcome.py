@@ -77,6 +77,8 @@ class Outcome(Frozen):
     variants: tuple[VariantOutcome, ...] = ()
     failures: dict[str, str] = Field(default_factory=dict)
     """Why each variant failed, if any did."""
+    passed_over: dict[str, str] = Field(default_factory=dict)
+    """Why each optional variant was not made, if any was not."""
     decision: Decision | None = None
     """None if the gate had nothing new to judge."""
     drift: dict[str, float] = Field(default_factory=dict)

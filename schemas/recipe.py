@@ -68,7 +68,7 @@ class Recipe(Frozen):
 
     def makes_the_same(self, other: "Recipe") -> bool:
         """Whether both would make the same versions of one dataset."""
-        compared = {"objective", "variants", "sampling"}
+        compared: dict[str, Any] = {"objective": True, "variants": True, "sampling": True, "corpus": {"public"}}
         return self.model_dump(include=compared) == other.model_dump(include=compared)
 
     @model_validator(mode="before")

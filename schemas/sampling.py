@@ -27,12 +27,12 @@ class Sampling(Frozen):
     """Starts of the samples that a run records."""
     temperatures: tuple[Temperature, ...] = (0.2, 0.5, 1.0, 1.2)
     """Temperatures of the samples that a run records."""
-    temperature: Temperature = 0.8
-    """Default for `generate`. 0 takes the likeliest token."""
-    length: int = Field(400, ge=1, le=MAX_LENGTH)
-    """Default for `generate`: most tokens added to the prompt."""
+    temperature: Temperature | None = None
+    """Default for `generate`. Left out, each version gets the one at which it writes most like held-out text."""
+    length: int | None = Field(None, ge=1, le=MAX_LENGTH)
+    """Default for `generate`: most tokens added to the prompt. Left out, 400, or 150 longer tokens of running prose."""
     form: FormName | None = None
-    """The form that samples keep, unless `--raw`."""
+    """The form that samples keep, unless `--raw`. Left out, `lines` for poems of regular shapes, and else none."""
 
 
 class Request(Frozen):

@@ -94,7 +94,7 @@ class Training(Frozen):
     patience: int | None = Field(None, ge=1)
     """Stop after this many validations with no gain."""
     warm_start: str | None = None
-    """A version to start from, in any form of MODEL."""
+    """A version to start from, in any form of MODEL, or `base:english`."""
     retraining_share: float | None = Field(None, gt=0, le=1)
     """Share of the budget that a schedule's warm start gets. Left out, it follows how much of the text is new."""
     seed: int = Field(0, ge=0, lt=2**31)
@@ -129,7 +129,9 @@ class Mix(Frozen):
     of: str
     """The variant whose network is mixed."""
     cache: bool = False
-    """Also predict from what the current document has said so far."""
+    """Also predict from what the current document has said so far, in scores and `complete`."""
+    cache_in_samples: bool = False
+    """In samples too, so that code uses the names that it has declared. Prose then repeats itself."""
 
 
 class Variant(Frozen):
@@ -137,10 +139,12 @@ class Variant(Frozen):
     network: Network = Network()
     training: Training = Training()
     mix: Mix | None = None
+    optional: bool = False
+    """Pass over this variant and its mixes unless its warm start predicts the corpus well enough to help."""
 
     def given(self) -> dict[str, Any]:
         """The sections, without what training is to choose."""
         return {
             name: {key: value for key, value in section.items() if value not in ("auto", ())}
-            for name, section in self.model_dump(exclude_none=True).items()
+            for name, section in self.model_dump(exclude_none=True, exclude={"optional"}).items()
         }

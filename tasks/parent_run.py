@@ -71,6 +71,7 @@ def report(
         champion=model.champion if model else None,
         variants=tuple(variants),
         failures=failures,
+        passed_over=plan.passed_over,
         decision=decision,
         drift=drift,
         alert=alert,

@@ -11,13 +11,14 @@ from olai.recipes.loading import choose_variants
 from olai.registry import runs
 from olai.registry.artifacts import find_dataset, open_dataset
 from olai.registry.bundles import fetch_bundle
-from olai.registry.loading import as_folder
+from olai.registry.loading import BASE_PREFIX, as_folder, load
 from olai.registry.registration import read_recipe
 from olai.registry.versions import list_versions, resolve
 from olai.schemas.outcome import DatasetReference
 from olai.schemas.recipe import Recipe
 from olai.schemas.versions import CHAMPION, Version
 from olai.tasks.step import notify, step
+from olai.training.optional import settle_optional
 from olai.training.retraining import budget_share, reason_to_start_cold
 
 
@@ -30,7 +31,11 @@ def plan(
     scheduled: bool = False,
 ) -> Plan:
     """A schedule starts from the champion's networks where it can, and does not remake versions that were deleted."""
-    versions, chosen = list_versions(recipe.name), choose_variants(recipe, variants)
+    versions, asked = list_versions(recipe.name), choose_variants(recipe, variants)
+    recipe, passed_over = settle_optional(recipe, asked, open_dataset(dataset.name), lambda model: load(model).bundle)
+    chosen = [name for name in asked if name in recipe.variants]
+    for name, reason in passed_over.items():
+        notify(f"{name} is passed over: {reason}")
     champion = next((version for version in versions if CHAMPION in version.aliases), None)
     networks = {mix.of if (mix := recipe.variants[name].mix) else name for name in chosen}
     parents = {name: named_parent(recipe, name) for name in networks}
@@ -45,7 +50,8 @@ def plan(
             if not (job.mix_of or job.trained or job.parent):
                 parents[job.variant] = _ancestor(recipe, job.variant, dataset, versions, champion)
         planned = make_plan(recipe, dataset, chosen, versions, rerun, parents.get, scheduled)
-    return planned.model_copy(update={"interrupted": any(status != "FINISHED" for status, _ in earlier)})
+    interrupted = any(status != "FINISHED" for status, _ in earlier)
+    return planned.model_copy(update={"interrupted": interrupted, "passed_over": passed_over})
 
 
 def named_parent(recipe: Recipe, variant: str) -> Parent | None:
@@ -54,7 +60,7 @@ def named_parent(recipe: Recipe, variant: str) -> Parent | None:
         return None
     if folder := as_folder(model):
         contents = [hashlib.sha256(file.read_bytes()).hexdigest() for file in sorted(folder.glob("*.safetensors"))]
-        return Parent(str(folder), digest(contents), key=digest(contents))
+        return Parent(model if model.startswith(BASE_PREFIX) else str(folder), digest(contents), key=digest(contents))
     version = resolve(model)
     # A model's own champion changes with each promotion, and would never let the work count as finished.
     return Parent(str(version), version.run_id, key=model if version.name == recipe.name else version.run_id)

@@ -91,7 +91,8 @@ def _source_or_sampling_went_back(candidate: Version, history: History, recipe: 
     champion = next((version for version in listed if version.number == history.champion), None)
     if champion is None or champion.dataset != candidate.dataset:
         return True
-    return (its := read_recipe(champion)) is not None and its.sampling != recipe.sampling
+    its = read_recipe(champion)
+    return its is not None and (its.sampling, its.corpus.public) != (recipe.sampling, recipe.corpus.public)
 
 
 def _criteria(policy: Gate) -> Gate:

@@ -25,8 +25,8 @@ DEFAULTS = {
         "validations": 10,
         "seed": 0,
     },
-    Mix: {"cache": False},
-    Sampling: {"prompts": ("",), "temperatures": (0.2, 0.5, 1, 1.2), "temperature": 0.8, "length": 400},
+    Mix: {"cache": False, "cache_in_samples": False},
+    Sampling: {"prompts": ("",), "temperatures": (0.2, 0.5, 1, 1.2), "temperature": None, "length": None},
 }
 
 
@@ -36,8 +36,8 @@ def key_of(variant):
 
 def test_keys_are_pinned():
     assert dataset_key(CORPUS, ["contents"]) == "da0130232d32f145"
-    assert key_of(VARIANT) == "c944c16bbc7e"
-    assert bundle_key("network", "mixed", Mix(of="tuned"), Sampling(length=120)) == "cff8064b735b"
+    assert key_of(VARIANT) == "16aa9ded24fe"
+    assert bundle_key("network", "mixed", Mix(of="tuned"), Sampling(length=120)) == "304fd3babc8c"
 
 
 @pytest.mark.parametrize("section", DEFAULTS, ids=lambda section: section.__name__)
@@ -47,7 +47,7 @@ def test_defaults_are_pinned_since_no_key_holds_them(section):
 
 def test_a_new_setting_changes_a_key_only_once_it_is_used():
     class LaterPoems(Poems):
-        public: bool = False
+        licensed: bool = False
 
     class LaterTraining(Training):
         averaging: float = 0
@@ -56,7 +56,7 @@ def test_a_new_setting_changes_a_key_only_once_it_is_used():
         training: LaterTraining = LaterTraining()
 
     assert dataset_key(LaterPoems(**CORPUS.model_dump()), []) == dataset_key(CORPUS, [])
-    assert dataset_key(LaterPoems(**CORPUS.model_dump(), public=True), []) != dataset_key(CORPUS, [])
+    assert dataset_key(LaterPoems(**CORPUS.model_dump(), licensed=True), []) != dataset_key(CORPUS, [])
     assert key_of(LaterVariant(**VARIANT.model_dump())) == key_of(VARIANT)
     assert key_of(LaterVariant(training={"averaging": 0.9})) != key_of(Variant())
 
@@ -65,3 +65,8 @@ def test_spelled_out_defaults_and_the_names_of_files_are_no_part_of_a_key():
     assert key_of(Variant(**VARIANT.model_dump())) == key_of(VARIANT)
     assert key_of(Variant(training={"warm_start": "./export"})) == key_of(Variant())
     assert dataset_key(CORPUS.model_copy(update={"sources": ("moved.json",)}), []) == dataset_key(CORPUS, [])
+
+
+def test_making_a_corpus_public_changes_its_networks_and_not_its_dataset():
+    assert dataset_key(CORPUS.model_copy(update={"public": True}), []) == dataset_key(CORPUS, [])
+    assert network_key(VARIANT, "bits_per_byte", "dataset", public=True) != key_of(VARIANT)

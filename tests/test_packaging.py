@@ -3,7 +3,7 @@ import json
 import pytest
 
 from olai.corpus.ingest import ingest
-from olai.inference.bundle import LEXICON_FILE, Bundle
+from olai.inference.bundle import Bundle
 from olai.packaging import package
 from olai.schemas.bundle import MANIFEST_FILE
 from olai.schemas.errors import BadBundle
@@ -49,12 +49,12 @@ def test_a_form_can_be_added_to_a_network_and_taken_away(tmp_path):
     added = package(recipe, "tuned", dataset, formless, tmp_path / "added")
     assert (formless.fingerprints.has_passage(line), added.fingerprints.has_passage(line)) == (False, True)
     assert added.generate(n=3, seed=0) == direct.generate(n=3, seed=0)
-    assert not (package(plain, "tuned", dataset, added, tmp_path / "removed").path / LEXICON_FILE).exists()
+    removed = package(plain, "tuned", dataset, added, tmp_path / "removed")
+    assert added.lexicon and removed.lexicon == formless.lexicon and not removed.lexicon.keys() & added.lexicon.keys()
 
 
-def test_a_warm_start_keeps_the_lexicon_and_passages_of_its_parent(tmp_path):
+def test_a_warm_start_keeps_the_passages_of_its_parent(tmp_path):
     parent = toy_bundle(tmp_path / "old", kural_recipe(tmp_path / "kural"))
     line = next(ingest(parent.recipe.corpus, tmp_path).documents("train")).text.split("\n")[0]
     child = toy_bundle(tmp_path, toy_recipe(tmp_path, sampling={"form": "kural"}), "mixed", parent=parent)
     assert child.fingerprints.has_passage(line)
-    assert (child.path / LEXICON_FILE).read_text() == (parent.path / LEXICON_FILE).read_text() != "{}"

@@ -24,12 +24,12 @@ def toy_lines(count=300, seed=0, words=WORDS):
     return [" ".join(chance.choices(words, k=chance.randint(5, 8))) for _ in range(count)]
 
 
-def toy_recipe(folder, lines=None, name="toy", layout="items", variants=None, **sections):
+def toy_recipe(folder, lines=None, name="toy", layout="items", variants=None, public=False, **sections):
     """A recipe for a file of lines that this writes into the folder."""
     folder.mkdir(parents=True, exist_ok=True)
     (source := folder / f"{name}.txt").write_text("\n".join(lines or toy_lines()) + "\n", "utf-8")
     small = {"network": {"units": 16}, "training": {"steps": 30, "batch_size": 8, "unroll": 16, "validations": 3}}
-    corpus = {"kind": "text", "sources": [str(source)], "layout": layout}
+    corpus = {"kind": "text", "sources": [str(source)], "layout": layout, "public": public}
     variants = variants or {"tuned": small, "mixed": {"mix": {"of": "tuned", "cache": True}}}
     return Recipe.model_validate({"name": name, "corpus": corpus, "variants": variants, **sections})
 
@@ -58,7 +58,7 @@ def _random_network(recipe, variant, dataset, path, seed, scale, parent):
     manifest = BundleManifest(
         recipe={"name": recipe.name, "objective": recipe.objective},
         variant=variant,
-        settings=settings.model_dump(),
+        settings=settings.model_dump(exclude={"optional"}),
         datasets=(dataset.manifest.name,),
         running=dataset.manifest.running,
         separator=dataset.manifest.separator,

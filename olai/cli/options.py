@@ -10,7 +10,7 @@ RecipeName = Annotated[
 ]
 Model = Annotated[
     str,
-    Argument(metavar="MODEL", help="kural (its champion), kural@alias, kural/3, or an exported folder."),
+    Argument(metavar="MODEL", help="kural (its champion), kural@alias, kural/3, base:english, or an exported folder."),
 ]
 ModelName = Annotated[str, Argument(metavar="NAME", help="A registered model, such as kural.")]
 Sources = Annotated[

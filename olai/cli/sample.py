@@ -14,7 +14,7 @@ import olai
 from olai.cli.options import Json, Model
 from olai.cli.output import note, print_json, print_table, say
 from olai.schemas.errors import BadRequest, BadSource
-from olai.schemas.kinds import FormName
+from olai.schemas.kinds import WholeFormName
 
 if TYPE_CHECKING:
     from olai.inference.completion import Candidate
@@ -27,7 +27,7 @@ ScannedText = Annotated[
     list[str],
     Argument(metavar="TEXT", help="The text, whole or a line at a time; a file that holds it; or - to read stdin."),
 ]
-FormOption = Annotated[FormName, Option("--form", help="The rules to check it against.")]
+FormOption = Annotated[WholeFormName, Option("--form", help="The rules to check it against.")]
 
 
 def generate(
@@ -108,10 +108,11 @@ def _print_candidates(heading: str, candidates: Sequence["Candidate"]) -> None:
 
 def scan(lines: ScannedText, form: FormOption = "kural", as_json: Json = False) -> None:
     """Name the feet of a kural, or parse a Java method, and say which rule fails where."""
-    from olai.forms import make_form
+    from olai.forms import WholeForm, make_form
     from olai.text.normalization import normalize
 
     rules = make_form(form)
+    assert isinstance(rules, WholeForm)
     description = rules.describe(normalize(_text_of(lines)))
     if as_json:
         return print_json({"form": form, "valid": not description.faults, **asdict(description)})

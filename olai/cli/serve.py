@@ -3,7 +3,6 @@
 import logging
 import os
 import shlex
-import shutil
 import sys
 import time
 from contextlib import ExitStack, suppress
@@ -66,8 +65,8 @@ def export(
     folder = folder or Path(f"{loaded.name}-{loaded.version or 'copy'}")
     _write(loaded.bundle, target := folder.resolve(), keras)
     is_mixed = loaded.bundle.manifest.settings.mix is not None
-    if is_mixed:
-        note("This version is a mix. Its n-gram holds training text, which goes wherever the folder goes.")
+    if is_mixed and loaded.bundle.manifest.public is not False:
+        note("This mix was not made private. Its n-gram holds training text, which goes wherever the folder goes.")
     if is_mixed and keras:
         note(f"{KERAS_FILE} holds only its network, so it predicts less well than the folder does.")
     if as_json:
@@ -94,6 +93,7 @@ def _log_to_stderr(verbose: bool) -> None:
 
 
 def _write(bundle: "Bundle", target: Path, keras: bool) -> None:
+    from olai import packaging
     from olai.storage import publishing
 
     if target.is_dir() and target != Path.cwd() and not any(target.iterdir()):
@@ -103,9 +103,7 @@ def _write(bundle: "Bundle", target: Path, keras: bool) -> None:
         raise OlaiError(f"{target} {problem}. Name a new folder: olai export MODEL FOLDER.")
     with publishing(target) as draft:
         draft.mkdir()
-        for file in bundle.path.iterdir():
-            if file.suffix in (".json", ".safetensors"):
-                shutil.copyfile(file, draft / file.name)
+        packaging.export(bundle, draft)
         if keras:
             from olai.training.keras_export import save_keras
 

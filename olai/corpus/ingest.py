@@ -93,7 +93,7 @@ def _build(name: str, corpus: Corpus, sources: _Sources, log: ReadLog, progress:
         first_dropped=log.first_dropped,
         changed=log.changed,
         first_changed=log.first_changed,
-        settings=corpus.model_dump(mode="json", exclude=set(SOURCE_KEYS)),
+        settings=corpus.model_dump(mode="json", exclude={*SOURCE_KEYS, "public"}),
         sources=tuple(records),
         encodings=log.encodings,
         fields=log.fields,

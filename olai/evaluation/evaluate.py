@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise, product
 from statistics import fmean, median
@@ -12,7 +12,7 @@ from olai.corpus.dataset import Dataset
 from olai.evaluation.held_out import HeldOut
 from olai.evaluation.overlap import Overlap, overlaps
 from olai.evaluation.scores import held_out_scores
-from olai.forms import Form
+from olai.forms import BASE_WORDS, Form, WholeForm
 from olai.inference.attempt import WITHHELD
 from olai.inference.bundle import Bundle
 from olai.inference.fingerprints import Fingerprints
@@ -28,7 +28,7 @@ _CHANCE_SHARE = 0.1
 _MARKED_WORDS = range(3, 33)
 NGRAM_WORDS = (2, 3, 4, 8, 16)
 _RECITED_WORDS = 64  # in a row from one training document: a copy, whatever else the text holds
-_LOOP = re.compile(r"(\S.{3,79}?)\1{3}")  # four times in a row
+_LOOP = re.compile(r"(\S.{3,79}?)\1{3}|(?<!\S)([^\W\d_].{3,79}?)\2{2}")  # words three times in a row, or marks four
 
 
 @dataclass(frozen=True)
@@ -74,10 +74,11 @@ def _sample(bundle: Bundle, held_out: HeldOut) -> Evaluation:
     training = (document.text for document in documents)
     found = iter(overlaps([*chain.from_iterable(groups.values()), *(row.text for row in table)], training))
     compared = {group: list(islice(found, len(texts))) for group, texts in groups.items()}
+    base_words = set(bundle.lexicon.get(BASE_WORDS, ()))
     metrics = {
         f"{group}_{name}": value
         for group, texts in compared.items()
-        for name, value in sample_metrics(texts, bundle.fingerprints, bundle.form).items()
+        for name, value in sample_metrics(texts, bundle.fingerprints, bundle.form, base_words).items()
     }
     metrics["samples_copies"] += sum(sample.problem == WITHHELD for sample in default.samples) / count
     metrics["samples_problems"] = sum(sample.problem is not None for sample in default.samples) / count
@@ -99,19 +100,20 @@ def _table(bundle: Bundle, along_with: list[SamplingJob]) -> list[SampleRow]:
     bundle.batch().run(*along_with, *jobs.values())
     for at, job in jobs.items():
         (text,) = _texts(bundle, job, cells[at][0])
-        rows[at] = SampleRow(*cells[at], text, job.samples[0].problem or (form.check(text) if form else None))
+        fault = form.check(text) if isinstance(form, WholeForm) else None
+        rows[at] = SampleRow(*cells[at], text, job.samples[0].problem or fault)
     return [rows[at] for at in sorted(rows)]
 
 
 def _job(bundle: Bundle, prompt: str, raw: bool, seed: int = SEED, **options: float) -> SamplingJob:
     """A raw sample starts and stops where one in form would, so that only the mask tells them apart."""
-    if raw and (form := bundle.form):
+    if raw and isinstance(form := bundle.form, WholeForm):
         return bundle.job(form.context(prompt), raw=True, seed=seed, stop=form.closing or None, **options)
     return bundle.job(prompt, raw=raw, seed=seed, **options)
 
 
 def _texts(bundle: Bundle, job: SamplingJob, prompt: str) -> list[str]:
-    if job.request.raw and (form := bundle.form):
+    if job.request.raw and isinstance(form := bundle.form, WholeForm):
         return [form.trim(prompt + s.completion + form.closing * (s.finish == "stop")) for s in job.samples]
     return [sample.text for sample in job.samples]
 
@@ -119,7 +121,7 @@ def _texts(bundle: Bundle, job: SamplingJob, prompt: str) -> list[str]:
 def _real_texts(bundle: Bundle, held_out: HeldOut, count: int, characters: int) -> list[str]:
     """Held-out texts of the samples' kind: in the form, whole documents, or cuts of running text as long as they."""
     texts = held_out.texts("test")
-    if bundle.form:
+    if isinstance(bundle.form, WholeForm):
         texts = [example for text in texts for example in bundle.form.examples(text)]
     elif bundle.tokenizer.kind == "letters":
         texts = [word for text in texts for word in text.split()]
@@ -133,7 +135,9 @@ def _marked_words(real: list[Overlap]) -> int:
     return next(unusual, _MARKED_WORDS[-1])
 
 
-def sample_metrics(texts: Sequence[Overlap], fingerprints: Fingerprints, form: Form | None) -> dict[str, float]:
+def sample_metrics(
+    texts: Sequence[Overlap], fingerprints: Fingerprints, form: Form | None, base_words: Container[str] = ()
+) -> dict[str, float]:
     """A metric with nothing to count, such as novel 8-grams in single words, is left out."""
     if not texts:
         return {}
@@ -141,10 +145,13 @@ def sample_metrics(texts: Sequence[Overlap], fingerprints: Fingerprints, form: F
     bigrams = [pair for text in texts for pair in pairwise(text.words)]
     found = {
         "real_words": share(
-            run > 0 for t in texts for word, run in zip(t.words, t.runs, strict=True) if word[0].isalpha()
+            run > 0 or word.lower() in base_words
+            for t in texts
+            for word, run in zip(t.words, t.runs, strict=True)
+            if word[0].isalpha()
         ),
         "copies": share(_is_copy(text, fingerprints) for text in texts),
-        "loops": share(bool(_LOOP.search(" ".join(text.words))) for text in texts),
+        "loops": share(bool(_LOOP.search(" ".join([*text.words, ""]))) for text in texts),
         "longest_copy": max(longest),
         "mean_longest_copy": fmean(longest),
         **{f"novel_{size}grams": novelty(texts, size) for size in NGRAM_WORDS},

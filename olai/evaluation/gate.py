@@ -127,11 +127,11 @@ def _breach(value: float, limit: Limit, whose: str) -> str | None:
 
 
 def _lost_ability(candidate: Contender, champion: Contender) -> Fault | None:
-    """Callers of the champion rely on its labels and its form."""
+    """Callers of the champion rely on its labels and its form. `lines` comes and goes with the corpus."""
     own, its = candidate.bundle.manifest, champion.bundle.manifest
     if lost := sorted(set(its.labels) - set(own.labels)):
         return Fault(f"It lacks {len(lost):,} of the champion's labels, such as {lost[0]!r}.", force_advice(candidate))
-    if (form := its.recipe.sampling.form) not in (None, own.recipe.sampling.form):
+    if (form := its.recipe.sampling.form) not in (None, "lines", own.recipe.sampling.form):
         return Fault(f"It lacks the champion's form, {form}.", force_advice(candidate))
     return None
 
@@ -194,7 +194,10 @@ def _compare_on(dataset: Dataset | None, own: Contender, rival: Contender) -> Co
     documents = HeldOut(dataset, [own.bundle.fingerprints, rival.bundle.fingerprints]).find_sample("test")
     if not documents:
         return None
-    found = compare(own.bundle, rival.bundle, [document.text for document in documents], dataset.manifest.running)
+    # A pruned n-gram need not match a whole one, or a mix that gives the corpus away could never be replaced.
+    is_pruned_alone = own.bundle.manifest.public is False and rival.bundle.manifest.public is not False
+    its = rival.bundle.without_mix() if is_pruned_alone else rival.bundle
+    found = compare(own.bundle, its, [document.text for document in documents], dataset.manifest.running)
     return own.comparisons.setdefault(key, found) if found.size else None
 
 

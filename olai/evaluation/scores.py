@@ -44,11 +44,11 @@ def loss(metrics: Mapping[str, float], objective: Objective) -> float:
     return 1 - metrics["validation_accuracy"] if objective == "accuracy" else metrics["validation_bits_per_byte"]
 
 
-def count_ngram(documents: Iterable[Document], tokenizer: Tokenizer) -> Ngram:
+def count_ngram(documents: Iterable[Document], tokenizer: Tokenizer, min_count: int = 1) -> Ngram:
     stream = tokenizer.symbols(join(tokenizer.encode(document.text) for document in documents))
-    if tokenizer.kind in BY_LETTER:
-        return Ngram.count(stream, len(tokenizer), order=10, max_nodes=5_000_000)
-    return Ngram.count(stream, len(tokenizer), order=6, max_nodes=1_800_000)  # on a large book, more saves 0.1%
+    # On a large book, more nodes over longer tokens save 0.1%.
+    order, max_nodes = (10, 5_000_000) if tokenizer.kind in BY_LETTER else (6, 1_800_000)
+    return Ngram.count(stream, len(tokenizer), order, max_nodes, min_count)
 
 
 def baseline(recipe: Recipe, held_out: HeldOut) -> dict[str, float]:

@@ -6,12 +6,20 @@ A form is a kind of text with rules: it masks a sampler, checks a text, and desc
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from olai.schemas.kinds import FormName
 from olai.schemas.sampling import MAX_LENGTH
 
 Lexicon = dict[str, list[str]]  # what a form keeps of the training text
+BASE_WORDS = "base"  # the key under which a lexicon has the words of the base that its network started from
+
+
+class Example(NamedTuple):
+    """A training document."""
+
+    text: str
+    label: str | None = None
 
 
 class Budget(NamedTuple):
@@ -58,22 +66,34 @@ class Description:
 
 
 class Form(Protocol):
+    """By itself, a form only guides each token. Its samples stream and stop as others do, and take any prompt."""
+
+    def __init__(self, lexicon: Lexicon) -> None: ...
+
+    def mask(self, prompt: str, budget: Budget, label: str | None = None) -> Mask | None:
+        """None if the form has nothing to say of what follows this prompt."""
+
+    def describe(self, text: str) -> Description: ...
+
+    @staticmethod
+    def learn(documents: Iterable[Example], min_count: int) -> Lexicon:
+        """It keeps nothing that occurs fewer than `min_count` times."""
+
+
+@runtime_checkable
+class WholeForm(Form, Protocol):
+    """A sample is one whole text in it, checked at its end. Its mask raises BadRequest for an unfit prompt."""
+
     closing: str
     """Where an unmasked sample can be stopped, if its document would go on."""
     tolerance: float
     """Nats by which the mask may overrule the network in a first attempt, before another is begun."""
     approval: str
     """What `olai scan` says of a text that breaks no rule."""
-
-    def __init__(self, lexicon: Lexicon) -> None: ...
-
-    def mask(self, prompt: str, budget: Budget) -> Mask:
-        """Raises BadRequest if no text in form starts with the prompt."""
+    lines_are_passages: bool
 
     def check(self, text: str) -> str | None:
         """The first rule that the text breaks, and where."""
-
-    def describe(self, text: str) -> Description: ...
 
     def is_trivial(self, text: str) -> bool:
         """Whether a text in form says so little that another attempt is worthwhile."""
@@ -92,9 +112,6 @@ class Form(Protocol):
 
     def passages(self, document: str) -> list[str]:
         """The parts of a training document that no sample may repeat."""
-
-    def learn(self, documents: Iterable[str]) -> Lexicon:
-        """The lexicon, grown by training text. It may start as that of an ancestor with another form."""
 
 
 def make_form(name: FormName, lexicon: Lexicon | None = None) -> Form:

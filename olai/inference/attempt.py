@@ -13,6 +13,7 @@ from olai.forms import Mask
 from olai.inference.job import Finish, Sample, SamplingJob
 from olai.inference.prompt import Branch
 from olai.inference.stream import Floats
+from olai.text.sentences import last_break, last_sentence_end
 from olai.text.tokenizer import BOUNDARY, BY_LETTER, Tokenizer
 
 REPEAT_COST = 2.0  # nats, for each time
@@ -26,6 +27,7 @@ LAST_RESORT = 1000.0  # nats taken from a token that is chosen only if a form al
 
 MAX_ATTEMPTS = 20
 _STRICT_ATTEMPTS = 10  # after these, any new text in form will do
+_SENTENCE_ATTEMPTS = 8  # after these, running text in which no sentence ends will do
 _FULL_LENGTH_ATTEMPTS = 3  # a long attempt uses up more of them: this many more at the full length
 # A low temperature would only repeat a rejected attempt. So the temperature rises by this after each copy, and is
 # at least this for each attempt.
@@ -33,7 +35,7 @@ TEMPERATURE_STEP = 0.1
 MAX_RETRY_TEMPERATURE = 1.2
 
 WITHHELD = (
-    "The last attempt is withheld as a copy of training text, and none before it would do. "
+    "The last attempt is withheld as a possible copy of training text, and none before it would do. "
     "Try another prompt, or --raw to allow copies."
 )
 
@@ -80,7 +82,9 @@ class SampleAttempt:
         self.finish: Finish | None = None
         self._tolerance = job.form.tolerance * (number + 1) if job.form and number < _STRICT_ATTEMPTS else math.inf
         self._released = 0  # characters
-        self._is_new = job.fingerprints is None  # known to be no copy
+        self._settled = 0  # characters that nothing to come can cut off
+        self._is_whole = False  # nothing that the caller set has cut it short
+        self._is_new = job.copy_check is None  # known to be no copy
 
     @property
     def last(self) -> int:
@@ -117,19 +121,27 @@ class SampleAttempt:
         job, before = self.job, len(self.text)
         drawn = drawn[: job.length - len(self.drawn)]
         if BOUNDARY in drawn:
-            drawn, self.finish = drawn[: drawn.index(BOUNDARY)], "stop"
+            drawn, self.finish, self._is_whole = drawn[: drawn.index(BOUNDARY)], "stop", True
         added = "".join([job.pieces[token] for token in drawn])
         self.text += added if self.drawn else added.removeprefix(self.branch.owed)
         self.drawn += "".join(map(chr, drawn))
         if not job.form and (at := _first_stop(self.text, job.request.stop, before)) is not None:
-            sizes = (len(job.pieces[ord(token)]) for token in self.drawn)
-            starts = accumulate(sizes, initial=-len(self.branch.owed))
-            self.text, self.drawn, self.finish = self.text[:at], self.drawn[: bisect_left([*starts], at)], "stop"
-        if len(self.drawn) == job.length:
-            self.finish = self.finish or "length"
-        if job.fingerprints and not self._is_new and not job.form:
-            unsettled = 1 + _partial_stop(self.text, job.request.stop)  # a vowel sign may yet join the last letter
-            self._is_new = job.fingerprints.is_new(self.text[:-unsettled])
+            self._cut(at, "stop")
+        unstopped = len(self.text) - _partial_stop(self.text, job.request.stop)
+        self._settled = last_sentence_end(self.text[:unstopped], self._settled) if job.ends_at_break else unstopped
+        if len(self.drawn) == job.length and not self.finish:
+            self.finish, self._is_whole = "length", not job.request.length
+            if job.ends_at_break:
+                self._cut(self._settled or last_break(self.text), "stop" if self._settled else "length")
+        if job.copy_check and not (self._is_new or job.form):
+            # A vowel sign may yet join the last letter.
+            self._is_new = job.copy_check.is_new(self.text[: max(self._settled - 1, 0)])
+
+    def _cut(self, at: int, finish: Finish) -> None:
+        sizes = (len(self.job.pieces[ord(token)]) for token in self.drawn)
+        starts = accumulate(sizes, initial=-len(self.branch.owed))
+        self.text, self.drawn = self.text[:at], self.drawn[: bisect_left([*starts], at)]
+        self.finish, self._is_whole = finish, False
 
     def take_final_text(self, sample: Sample | None) -> str:
         """The text that has become final since the last call."""
@@ -137,8 +149,7 @@ class SampleAttempt:
             return sample.completion[self._released :]
         if self.job.form or not self._is_new:
             return ""
-        start = self._released
-        self._released = len(self.text) - _partial_stop(self.text, self.job.request.stop)
+        start, self._released = self._released, self._settled
         return self.text[start : self._released]
 
     def outcome(self) -> "Sample | SampleAttempt":
@@ -148,8 +159,9 @@ class SampleAttempt:
         fault = form.check(prompt + completion) if form else None
         copied = self._is_copy(prompt, completion)
         trivial = form and self.number < _STRICT_ATTEMPTS and form.is_trivial(prompt + completion)
+        unended = self.job.ends_with_sentence and self.finish == "length" and self.number < _SENTENCE_ATTEMPTS
         following = self.number + 1 + _FULL_LENGTH_ATTEMPTS * len(self.drawn) // self.job.length
-        if (fault or copied or trivial) and following < MAX_ATTEMPTS:
+        if (fault or copied or trivial or unended) and following < MAX_ATTEMPTS:
             return SampleAttempt(self.job, self.index, following, self._copies + copied)
         if copied:
             return Sample(prompt, "", "stop", WITHHELD)
@@ -168,15 +180,14 @@ class SampleAttempt:
         return Sample(request.prompt, completion, finish, problem, len(self.drawn))
 
     def _is_copy(self, prompt: str, completion: str) -> bool:
-        fingerprints, text = self.job.fingerprints, prompt + completion
-        if fingerprints is None or self._is_new:
+        check, form = self.job.copy_check, self.job.form
+        if check is None or self._is_new:
             return False
-        if not self.job.form:
-            return fingerprints.has_document(text) or fingerprints.is_copy(completion)
+        if not form:
+            return check.is_copy(prompt, completion, self._is_whole)
         typed = set(prompt.splitlines())  # a line that the user wrote is theirs to repeat
-        return fingerprints.is_copy(text) or any(
-            fingerprints.has_passage(line) for line in text.splitlines() if line not in typed
-        )
+        lines = (prompt + completion).splitlines() if form.lines_are_passages else []
+        return check.is_copy_in_form(prompt, completion, [line for line in lines if line not in typed], self._is_whole)
 
 
 def _choose(branches: list[Branch], temperature: float, generator: np.random.Generator) -> Branch:

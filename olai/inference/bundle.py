@@ -1,7 +1,9 @@
 """A bundle: all that inference needs, as a flat folder of JSON and safetensors."""
 
+import copy
 import json
 import math
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
@@ -13,14 +15,16 @@ from pydantic import ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from olai.forms import make_form
+from olai.forms import Lexicon, make_form
 from olai.inference.completion import Completion, complete
+from olai.inference.copies import CopyCheck
 from olai.inference.fingerprints import Fingerprints
 from olai.inference.job import Sample, SamplingJob, SamplingModel
 from olai.inference.predictors import Predictor
 from olai.inference.predictors.mixture import Mixture
 from olai.inference.predictors.network import network_of
 from olai.inference.predictors.ngram import Ngram
+from olai.inference.predictors.steering import Steered
 from olai.inference.sampler import SamplingBatch
 from olai.inference.scorer import Score, Scorer
 from olai.inference.stream import one_thread
@@ -34,8 +38,9 @@ PIECES_FILE = "pieces.json"
 NETWORK_FILE = "network.safetensors"
 NGRAM_FILE = "ngram.safetensors"  # in a mixed bundle only
 GATE_WEIGHTS = "trust"  # the array in that file which is the mixture's, not the n-gram's
+WRITING_GATE_WEIGHTS = "writing_gate"  # another, if samples are drawn without the mixture's cache
 FINGERPRINTS_FILE = "memory.safetensors"
-LEXICON_FILE = "lexicon.json"  # in a bundle with a form only
+LEXICON_FILE = "lexicon.json"  # in a bundle with a form or with a base's words only
 _SMOKE_TEST_TOKENS = 8
 
 
@@ -47,18 +52,28 @@ class Bundle:
         self.manifest = BundleManifest.read(path)
         settings = self.manifest.settings
         self.tokenizer = Tokenizer(settings.tokenizer.kind, json.loads((path / PIECES_FILE).read_bytes()))
-        self.weights = self._arrays(NETWORK_FILE)
+        self.weights = {name: v.astype(np.float32, copy=False) for name, v in self._arrays(NETWORK_FILE).items()}
         self.network = network_of(self.weights, settings.network)
         self.predictor: Predictor = self.network
+        writer: Predictor = self.network
         if settings.mix:
-            arrays = self._arrays(NGRAM_FILE)
-            self.predictor = Mixture(self.network, Ngram(arrays), arrays[GATE_WEIGHTS])
+            ngram = Ngram(arrays := self._arrays(NGRAM_FILE))
+            self.predictor = Mixture(self.network, ngram, arrays[GATE_WEIGHTS])
+            writer = Mixture(self.network, ngram, arrays.get(WRITING_GATE_WEIGHTS, arrays[GATE_WEIGHTS]))
         self.fingerprints = read_fingerprints(path)
-        sampling = self.manifest.recipe.sampling
-        self.form = make_form(sampling.form, json.loads((path / LEXICON_FILE).read_bytes())) if sampling.form else None
-        ends = not self.manifest.running or self.tokenizer.kind == "letters"
+        sampling, by_word = self.manifest.recipe.sampling, self.tokenizer.kind == "letters"
+        has_lexicon = sampling.form or (path / LEXICON_FILE).exists()
+        self.lexicon: Lexicon = json.loads((path / LEXICON_FILE).read_bytes()) if has_lexicon else {}
+        self.form = make_form(sampling.form, self.lexicon) if sampling.form else None
         self._sampling_model = SamplingModel(
-            self.tokenizer, self.predictor, self.fingerprints, self.form, sampling, ends
+            self.tokenizer,
+            Steered(writer, self.network) if self.manifest.labels else writer,
+            sampling,
+            ends=by_word or not self.manifest.running,
+            # To a model of letters a document is a word, and a real word is no fault.
+            copy_check=None if by_word else CopyCheck(self.fingerprints, private=self.manifest.public is False),
+            form=self.form,
+            sentence_gap=self.manifest.sentence_gap,
         )
 
     @classmethod
@@ -75,6 +90,12 @@ class Bundle:
     def scorer(self) -> Scorer:
         """Scores a dataset's documents."""
         return Scorer(self.tokenizer, self.predictor, ends=not self.manifest.running)
+
+    def without_mix(self) -> Self:
+        """The same, but that it scores by its network alone."""
+        plain = copy.copy(self)
+        plain.scorer = replace(self.scorer, predictor=self.network)
+        return plain
 
     def generate(self, prompt: str = "", **options: Any) -> list[Sample]:
         """Samples that continue the prompt. The options are the fields of `Request`."""

@@ -1,4 +1,7 @@
-"""Training fingerprints: hashes of what a bundle and its ancestors trained on. They can confirm a guess at the text."""
+"""Training fingerprints: hashes of what a bundle and its ancestors trained on.
+
+They can confirm a guess at the text, so those of a private corpus leave the registry only blurred.
+"""
 
 import hashlib
 from collections.abc import Iterable
@@ -23,6 +26,9 @@ _BLOCK_CHARACTERS = 120  # running text is checked in blocks of this size
 _COPY_EDITS_SHARE, _MAX_COPY_EDITS = 0.1, 30  # the shingles that a copy may lack: three changed letters cost 30
 _MAX_SHINGLES = 500_000  # past this, only the lowest hashes are kept, which samples all documents alike
 _RECITED_SHINGLES = 40  # with fewer, a text may be a stock phrase
+_MIN_SAMPLED_SHINGLES = 3  # a short text has few in a sample, and a large corpus has one or two of them by chance
+_BLURRED_BITS = 3  # beyond those that number the hashes, so that 6 to 12% of all texts match one
+_BASE = "base/"  # starts the names of a base's arrays
 _OWNER_BITS = 24  # a shingle's low bits number the document that holds it
 _OWNER = np.uint64((1 << _OWNER_BITS) - 1)
 
@@ -42,6 +48,8 @@ class Fingerprints:
 
     def __init__(self, arrays: dict[str, Hashes]) -> None:
         self.arrays = arrays
+        inherited = {name.removeprefix(_BASE): values for name, values in arrays.items() if name.startswith(_BASE)}
+        self._base = type(self)(inherited) if inherited else None
 
     @classmethod
     def of(cls, texts: Iterable[str], parent: Self | None = None) -> Self:
@@ -63,9 +71,25 @@ class Fingerprints:
                 kept, ceiling = _lowest(shingles, ceiling)
                 shingles, size = [kept], len(kept)
         kept, ceiling = _lowest(shingles, ceiling)
-        return cls(
-            {"documents": _sorted(documents), "passages": held["passages"], "shingles": kept, "ceiling": ceiling}
+        return cls(held | {"documents": _sorted(documents), "shingles": kept, "ceiling": ceiling})
+
+    def on_base(self, base: "Fingerprints") -> Self:
+        """Both, kept apart. Merged, a small corpus would be sampled as thinly as a large base is."""
+        return type(self)(self.arrays | {_BASE + name: values for name, values in base.arrays.items()})
+
+    def blurred(self) -> Self:
+        """Hashes of whole documents and passages only, cut so short that a match confirms nothing."""
+        hashes = np.concatenate([self.arrays["documents"], self.arrays["passages"]])
+        mask = self.arrays.get(
+            "mask", ~(~np.zeros(1, np.uint64) >> np.uint64(len(hashes).bit_length() + _BLURRED_BITS))
         )
+        arrays = {"documents": np.sort(hashes & mask), "passages": hashes[:0], "shingles": hashes[:0], "mask": mask}
+        own = type(self)(arrays | {"ceiling": ~np.zeros(1, np.uint64)})
+        return own.on_base(self._base.blurred()) if self._base else own
+
+    @property
+    def is_blurred(self) -> bool:
+        return "mask" in self.arrays
 
     def with_passages(self, passages: Iterable[str]) -> Self:
         """Passages are parts of documents, such as lines or methods, that are also recognised by themselves."""
@@ -73,19 +97,44 @@ class Fingerprints:
         return type(self)(self.arrays | {"passages": _sorted(hashes)})
 
     def has_document(self, text: str) -> bool:
-        return _holds(self.arrays["documents"], _hash(_fold(text)))
+        digest = _hash(_fold(text))
+        return any(layer._has("documents", digest) for layer in self._layers)
 
     def has_passage(self, text: str) -> bool:
-        return _holds(self.arrays["passages"], _hash(_fold(text)))
+        digest = _hash(_fold(text))
+        return any(layer._has("passages", digest) for layer in self._layers)
 
     def resembles(self, text: str) -> bool:
         """Whether the text is a training document, whole, lightly edited or added to."""
-        return self.has_document(text) or self._original(text) is not None
+        return self.has_document(text) or any(layer._original(text) is not None for layer in self._layers)
 
     def new_stretches(self, text: str) -> list[str]:
         """What is left of running text without the parts that were trained on, wherever it was cut then."""
-        if self.has_document(text):
-            return []
+        stretches = [] if self.has_document(text) else [text]
+        for layer in self._layers:
+            stretches = [new for stretch in stretches for new in layer._new_stretches(stretch)]
+        return stretches
+
+    def is_copy(self, text: str) -> bool:
+        return self.has_document(text) or self.has_passage(text) or self.recites(text)
+
+    def recites(self, text: str) -> bool:
+        """Whether the text is a long stretch of one training document, but for a few letters."""
+        return any(layer._recites(text) for layer in self._layers)
+
+    def is_new(self, text: str) -> bool:
+        """True only if the training documents lack so much of the text that nothing that holds it can be a copy."""
+        return all(layer._is_new(text) for layer in self._layers)
+
+    @property
+    def _layers(self) -> list[Self]:
+        """These and each base's. The methods below look at one layer only."""
+        return [self, *(self._base._layers if self._base else ())]
+
+    def _has(self, name: str, digest: int) -> bool:
+        return _holds(self.arrays[name], digest & int(self.arrays["mask"][0]) if self.is_blurred else digest)
+
+    def _new_stretches(self, text: str) -> list[str]:
         match = self._match(text, _MAX_RARE_OWNERS)
         if match.shared < min(_MIN_RARE_SHINGLES, ALIKE * match.total):
             return [text]
@@ -96,16 +145,12 @@ class Fingerprints:
         runs = groupby(range(count), lambda at: any(known[max(at - 1, 0) : at + 2]))
         return ["".join(blocks[at] for at in run) for is_known, run in runs if not is_known]
 
-    def is_copy(self, text: str) -> bool:
-        """Whether the text is a training document, a passage of one, or a long stretch of one but for a few letters."""
-        if self.has_document(text) or self.has_passage(text):
-            return True
+    def _recites(self, text: str) -> bool:
         _, shared, total, _ = self._match(text)
         edits = min(_COPY_EDITS_SHARE * total, _MAX_COPY_EDITS * self._kept_share)
         return shared >= _RECITED_SHINGLES and total - shared <= edits
 
-    def is_new(self, text: str) -> bool:
-        """True only if the training documents lack so much of the text that nothing that holds it can be a copy."""
+    def _is_new(self, text: str) -> bool:
         max_edits = _MAX_COPY_EDITS * self._kept_share
         return len(text) > max_edits and int((self._find(text)[1] == 0).sum()) > max_edits
 
@@ -122,7 +167,8 @@ class Fingerprints:
     def _original(self, text: str) -> int | None:
         """The number of the training document that the text is an edit of, or holds much of."""
         owner, shared, total, left_out = self._match(text, _MAX_RARE_OWNERS)
-        if not shared or shared < min(_MIN_RARE_SHINGLES, ALIKE * (total + left_out)):
+        fewest = _MIN_SAMPLED_SHINGLES if self._kept_share < 1 else 1
+        if shared < max(fewest, min(_MIN_RARE_SHINGLES, ALIKE * (total + left_out))):
             return None
         return owner if shared >= ALIKE * min(total, max(self._sizes[owner], _RECITED_SHINGLES)) else None
 

@@ -4,11 +4,12 @@ import secrets
 from dataclasses import dataclass
 from typing import Literal
 
-from olai.forms import Budget, Form
-from olai.inference.fingerprints import Fingerprints
+from olai.forms import Budget, Form, WholeForm
+from olai.inference.copies import CopyCheck
 from olai.inference.predictors import Predictor
 from olai.inference.prompt import PromptReader
-from olai.schemas.sampling import Request, Sampling
+from olai.schemas.bundle import StoredSampling
+from olai.schemas.sampling import Request
 from olai.text.tokenizer import BY_LETTER, Tokenizer
 
 Finish = Literal["stop", "length"]
@@ -35,11 +36,13 @@ class SamplingModel:
 
     tokenizer: Tokenizer
     predictor: Predictor
-    fingerprints: Fingerprints
-    form: Form | None
-    defaults: Sampling
+    defaults: StoredSampling
     ends: bool
     """A sample may end by itself."""
+    copy_check: CopyCheck | None = None
+    form: Form | None = None
+    sentence_gap: str | None = None
+    """As in the manifest."""
 
 
 class SamplingJob:
@@ -54,15 +57,18 @@ class SamplingJob:
         self.top_k = min(request.top_k or len(self.pieces), len(self.pieces))
         self.top_p = request.top_p or 1.0
         self.seed = secrets.randbits(64) if request.seed is None and self.temperature else (request.seed or 0) % 2**64
-        self.form = None if request.raw else model.form
-        # To a model of letters a document is a word, and a real word is no fault.
-        self.fingerprints = None if request.raw or model.tokenizer.kind == "letters" else model.fingerprints
-        self.always_check_loops = bool(self.form) or not model.predictor.is_fast
-        context = self.form.context(request.prompt) if self.form else request.prompt
+        form, gap = (None, None) if request.raw else (model.form, model.sentence_gap)
+        self.form = form if isinstance(form, WholeForm) else None
+        self.copy_check = None if request.raw else model.copy_check
+        self.ends_at_break = gap is not None and not (request.length or self.form)
+        self.ends_with_sentence = self.ends_at_break and bool(gap)
+        self.always_check_loops = bool(form) or not model.predictor.is_fast
+        context = self.form.context(request.prompt) if self.form else request.prompt or gap or ""
         self.reader = PromptReader(model.tokenizer, model.predictor, context, label)
         budget = Budget(self.length, model.tokenizer.kind in BY_LETTER)
-        self.mask = self.form.mask(request.prompt, budget) if self.form else None
-        self.prompt_tokens = len(model.tokenizer.encode(request.prompt)) if self.form else self.reader.tokens
+        self.mask = form.mask(request.prompt, budget, request.label) if form else None
+        is_as_typed = context == request.prompt
+        self.prompt_tokens = self.reader.tokens if is_as_typed else len(model.tokenizer.encode(request.prompt))
         self.started = 0  # samples that have had a row
         self.finished: dict[int, Sample] = {}
         self.cancelled = False

@@ -42,7 +42,10 @@ def load_recipe(
     located = [absolute_source(str(source), Path.cwd()) for source in given]
     table = read_table(recipe) if recipe else _table_for(located)
     inferred = None if recipe or name is not None else table["name"]
-    for setting in starmap(as_setting, settings.items()) if isinstance(settings, Mapping) else settings:
+    changes = [*starmap(as_setting, settings.items())] if isinstance(settings, Mapping) else settings
+    if located or any(change.partition("=")[0].strip() == "corpus.sources" for change in changes):
+        _forget_public(table)
+    for setting in changes:
         apply_setting(table, setting)
     if located and isinstance(table.setdefault("corpus", {}), dict):
         table["corpus"]["sources"] = located
@@ -54,6 +57,12 @@ def load_recipe(
     except ValidationError as error:
         raise BadRecipe(f"{recipe or table['name']}: {explain(error)}") from None
     return loaded.with_inferred_name() if loaded.name == inferred else loaded
+
+
+def _forget_public(table: Table) -> None:
+    """A recipe that calls its own sources public says nothing of those that replace them."""
+    if isinstance(corpus := table.get("corpus"), dict) and corpus.get("sources"):
+        corpus.pop("public", None)
 
 
 def choose_variants(recipe: Recipe, names: Sequence[str] = ()) -> list[str]:

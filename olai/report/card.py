@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from olai.forms import BASE_WORDS
 from olai.inference.bundle import LEXICON_FILE, NGRAM_FILE, PIECES_FILE
 from olai.report.findings import OBJECTIVES, SAMPLE_METRICS, SCORES
 from olai.report.templating import render
@@ -57,10 +58,11 @@ def training_text_held(folder: Path, manifest: BundleManifest) -> dict[str, str]
     """By file, what can be read of the training text directly. Weights and hashes are not counted."""
     held = {}
     if manifest.settings.mix:
-        held[NGRAM_FILE] = "an n-gram's counts, from which passages of the training text can be rebuilt"
-    if (lexicon := folder / LEXICON_FILE).exists() and (
-        words := {word for group in json.loads(lexicon.read_bytes()).values() for word in group}
-    ):
+        passages = "repeated phrases" if manifest.public is False else "passages"
+        held[NGRAM_FILE] = f"an n-gram's counts, from which {passages} of the training text can be rebuilt"
+    has_words = manifest.recipe.sampling.form != "lines" and (folder / LEXICON_FILE).exists()
+    lexicon = json.loads((folder / LEXICON_FILE).read_bytes()) if has_words else {}
+    if words := {word for key, group in lexicon.items() if key != BASE_WORDS for word in group}:
         held[LEXICON_FILE] = f"a lexicon of {len(words):,} words of the training text"
     if pieces := sum(len(GRAPHEME.findall(piece)) > 1 for piece in json.loads((folder / PIECES_FILE).read_bytes())):
         held[PIECES_FILE] = f"a vocabulary with {pieces:,} words or parts of words of the training text"

@@ -47,13 +47,13 @@ SCORES = (
 )
 
 SAMPLE_METRICS = (
-    MetricFormat("valid", "in form", "Scans as a venpa, or parses as a method"),
+    MetricFormat("valid", "in form", "Keeps the rules of the version's form"),
     MetricFormat("shape", "4 + 3 feet", "Four feet, then three"),
     MetricFormat("etukai", "etukai", "Rhyme on the second letter"),
     MetricFormat("monai", "monai", "Alliteration"),
-    MetricFormat("real_words", "real words", "Words that the training text has too"),
+    MetricFormat("real_words", "real words", "Words that the training text or the base has too"),
     MetricFormat("copies", "copies", "Texts that are a training document or a passage of one, withheld ones too"),
-    MetricFormat("loops", "loops", "Texts that say something four times in a row"),
+    MetricFormat("loops", "loops", "Texts that say something three times in a row"),
     MetricFormat("longest_copy", "longest copied run", "In words and marks", ".0f"),
     MetricFormat("novel_2grams", "new 2-grams", "Runs of 2 words and marks that the training text lacks"),
     MetricFormat("novel_4grams", "new 4-grams", "Runs of 4 words and marks that the training text lacks"),

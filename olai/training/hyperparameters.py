@@ -21,6 +21,7 @@ _PARAMETERS_PER_TOKEN = 3  # the most that a corpus can fill
 _RATE, _RATE_STEPS = 0.07, 1500  # the best peak rate for runs of up to this many steps
 _RATE_OVER_DECAY = 4.7  # this ratio sets the size that weights settle at
 _KNOWN_TEXT_RATE = 0.2  # of the rate, on text that the parent has learned: the full rate would undo that learning
+_BASE_RATE = 0.1  # of the rate, in fine-tuning
 _MIN_ROWS_PER_THREAD = 8  # with fewer, a product spends its time on reading the weights
 
 
@@ -38,6 +39,8 @@ class WarmStart(NamedTuple):
     """The least that it needs: the parent's, for the share of the text that it rereads."""
     known_share: float = 0
     """Of the training documents."""
+    is_base: bool = False
+    """The parent is of another model, and the text is mostly new to it: this is fine-tuning."""
 
 
 def with_changes(variant: Variant, **sections: Mapping[str, object]) -> Variant:
@@ -46,7 +49,7 @@ def with_changes(variant: Variant, **sections: Mapping[str, object]) -> Variant:
 
 
 def choose_shape(variant: Variant, corpus: DatasetManifest, parent: StoredVariant | None = None) -> Variant:
-    """The tokenizer, and the depth and unrolling that suit it. What is `auto` follows a parent."""
+    """The tokenizer, and the depth and unrolling that suit it. What is left open follows a parent."""
     tokenizer, network, training = variant.tokenizer, variant.network, variant.training
     kind, size, layers = tokenizer.kind, tokenizer.size, network.layers
     if kind == "auto":
@@ -56,7 +59,22 @@ def choose_shape(variant: Variant, corpus: DatasetManifest, parent: StoredVarian
         layers = parent.network.layers if parent else 2 if kind in BY_LETTER else 1
     unroll = training.unroll or (64 if kind in BY_LETTER or training.steps else 32)  # short steps only save time
     chosen = {"kind": kind, "size": size or DEFAULT_SIZE}
-    return with_changes(variant, tokenizer=chosen, network={"layers": layers}, training={"unroll": unroll})
+    embedding = network.embedding or (parent.network.embedding if parent else None)
+    shape = {"layers": layers, "embedding": embedding}
+    return with_changes(variant, tokenizer=chosen, network=shape, training={"unroll": unroll})
+
+
+def mismatch(variant: Variant, parent: StoredVariant) -> str:
+    """What keeps a variant, with its shape chosen, from taking over the parent's weights. Labels can be added."""
+    keys = ["cell", "layers", "embedding", "tied", *(["units"] if variant.network.units else [])]
+    keys += (
+        []
+        if (parent.network.structure, variant.network.structure) == ("many-to-many", "one-to-many")
+        else ["structure"]
+    )
+    pairs = {f"network.{key}": (getattr(variant.network, key), getattr(parent.network, key)) for key in keys}
+    pairs["tokenizer.kind"] = variant.tokenizer.kind, parent.tokenizer.kind
+    return ", ".join(f"{key} is {own} here and {its} there" for key, (own, its) in pairs.items() if own != its)
 
 
 def _suits_bpe(variant: Variant, corpus: DatasetManifest) -> bool:
@@ -106,11 +124,12 @@ def fixed_steps(training: Training, size: TrainingSize) -> int:
     return training.steps or math.ceil((training.passes or 0) * size.steps_per_pass)
 
 
-def max_steps(training: Training, size: TrainingSize) -> int | None:
+def max_steps(training: Training, size: TrainingSize, start: WarmStart) -> int | None:
     """For a budget in seconds. Where each symbol has few examples, as in Chinese, the text is memorised much sooner."""
     if not training.most_passes:
         return None
-    return math.ceil(min(training.most_passes, size.tokens / size.symbols) * size.steps_per_pass)
+    examples = math.inf if start.is_base else size.tokens / size.symbols  # a base has learned its symbols elsewhere
+    return math.ceil(min(training.most_passes, examples) * size.steps_per_pass)
 
 
 def choose_rates(variant: Variant, steps: int, size: TrainingSize, start: WarmStart) -> Variant:
@@ -120,7 +139,7 @@ def choose_rates(variant: Variant, steps: int, size: TrainingSize, start: WarmSt
         peak, decay, dropout = training.learning_rate or 0.001, 0.0, 0.0
     else:
         peak = _RATE * min(_RATE_STEPS / steps, 1) ** (1 / 3) * (1 - (1 - _KNOWN_TEXT_RATE) * start.known_share)
-        peak = training.learning_rate or round(peak, 4)
+        peak = training.learning_rate or round(peak * (_BASE_RATE if start.is_base else 1), 4)
         # Most rows of a large table are seldom read, and a stronger decay clears them of noise.
         decay = round(peak / _RATE_OVER_DECAY * (1 if variant.tokenizer.kind in BY_LETTER else 2), 4)
         dropout = 0.07 * math.log2(passes / 2) * (size.parameters / size.tokens) ** 0.25

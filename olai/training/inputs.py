@@ -9,6 +9,7 @@ from typing import Self
 import psutil
 
 from olai.corpus.dataset import Dataset
+from olai.corpus.outliers import learned_documents
 from olai.inference.bundle import Bundle
 from olai.inference.cells import cell_class
 from olai.inference.layers import weight_shapes
@@ -23,10 +24,11 @@ from olai.training.hyperparameters import (
     WarmStart,
     choose_shape,
     choose_size,
+    mismatch,
     training_characters,
     with_changes,
 )
-from olai.training.weights import initial_weights
+from olai.training.weights import initial_weights, teach_ends
 
 _VOCABULARY_CHARACTERS = 8_000_000
 _COMPARED_CHARACTERS = 1_000_000
@@ -49,18 +51,17 @@ class TrainingInputs:
         variant = choose_shape(recipe.variants[name], dataset.manifest, parent.manifest.settings if parent else None)
         if parent:
             variant = _continuing(variant, name, parent)
-        sample = dataset.training_documents(variant.training.characters, _VOCABULARY_CHARACTERS)
+        sample = learned_documents(dataset, recipe.corpus.public, variant.training.characters, _VOCABULARY_CHARACTERS)
         texts, settings = (document.text for document in sample), variant.tokenizer
-        start = _start_from(parent, variant, dataset) if parent else WarmStart()
-        # On text that the parent mostly knows, an untrained token would only replace tokens that it predicts well.
-        merges = start.known_share < _MOSTLY_KNOWN
+        start = _start_from(parent, recipe.name, variant, dataset) if parent else WarmStart()
+        # On text that the parent mostly knows, and for a base, a new token would only replace some that it has learned.
+        merges = start.known_share < _MOSTLY_KNOWN and not start.is_base
         assert settings.size
         tokenizer = learn_tokenizer(texts, settings.kind, settings.size, parent.tokenizer if parent else None, merges)
         labels = _labels(variant, dataset, parent)
         ids = {label: number for number, label in enumerate(labels, 1)}
-        documents = (
-            (d.text, ids.get(d.label or "", 0)) for d in dataset.training_documents(variant.training.characters)
-        )
+        learned = learned_documents(dataset, recipe.corpus.public, variant.training.characters)
+        documents = ((document.text, ids.get(document.label or "", 0)) for document in learned)
         tokens = TokenFile.write(documents, tokenizer, folder)
         variant = choose_size(variant, training_characters(variant, dataset.manifest), len(tokens), len(tokenizer))
         ends = not dataset.manifest.running
@@ -70,6 +71,8 @@ class TrainingInputs:
             batches = Lanes(tokens, variant, ends)
         _refuse_oversized(variant, name, len(tokenizer), batches.tokens_per_step)
         weights = initial_weights(variant, tokens.counts, len(labels), parent.weights if parent else None)
+        if parent and parent.manifest.running and ends:
+            teach_ends(weights, tokenizer.pieces)
         size = TrainingSize(
             len(tokens), len(tokenizer), sum(each.size for each in weights.values()), batches.steps_per_pass
         )
@@ -77,20 +80,17 @@ class TrainingInputs:
 
 
 def _continuing(variant: Variant, name: str, parent: Bundle) -> Variant:
-    """The variant with its parent's size. All else that shapes the weights must match."""
-    old = parent.manifest.settings
-    keys = ["cell", "layers", "embedding", "tied", "structure", *(["units"] if variant.network.units else [])]
-    pairs = {f"network.{key}": (getattr(variant.network, key), getattr(old.network, key)) for key in keys}
-    pairs["tokenizer.kind"] = variant.tokenizer.kind, old.tokenizer.kind
-    if reason := ", ".join(f"{key} is {own} here and {its} there" for key, (own, its) in pairs.items() if own != its):
+    """The variant with its parent's size."""
+    if reason := mismatch(variant, parent.manifest.settings):
         raise BadRecipe(f"Variant {name} cannot start from that version: {reason}. Match it, or start from another.")
-    return with_changes(variant, network={"units": old.network.units})
+    return with_changes(variant, network={"units": parent.manifest.settings.network.units})
 
 
-def _start_from(parent: Bundle, variant: Variant, dataset: Dataset) -> WarmStart:
+def _start_from(parent: Bundle, model: str, variant: Variant, dataset: Dataset) -> WarmStart:
     sample = dataset.training_documents(variant.training.characters, _COMPARED_CHARACTERS)
     known_share = statistics.fmean(parent.fingerprints.has_document(document.text) for document in sample)
-    return WarmStart((parent.manifest.settings.network.dropout or 0) * known_share, known_share)
+    is_base = parent.manifest.is_base_for(model) and known_share < _MOSTLY_KNOWN
+    return WarmStart((parent.manifest.settings.network.dropout or 0) * known_share, known_share, is_base)
 
 
 def _refuse_oversized(variant: Variant, name: str, symbols: int, tokens_per_step: int) -> None:

@@ -12,12 +12,12 @@ import numpy as np
 from olai.cores import usable_cores
 from olai.evaluation import scores
 from olai.evaluation.held_out import HeldOut
-from olai.inference.fingerprints import Fingerprints
 from olai.inference.job import SamplingJob, SamplingModel
 from olai.inference.predictors.network import NetworkPredictor, network_of
 from olai.inference.sampler import SamplingBatch
 from olai.inference.scorer import Scorer
 from olai.inference.stream import Weights
+from olai.schemas.bundle import StoredSampling
 from olai.schemas.errors import TrainingFailed
 from olai.schemas.recipe import Recipe
 from olai.schemas.sampling import Request
@@ -59,8 +59,8 @@ class Validator:
 
     def _sample(self, network: NetworkPredictor) -> str:
         """The same prompt and seed each time, so that only the learning shows."""
-        sampling = self._recipe.sampling
-        model = SamplingModel(self._inputs.tokenizer, network, Fingerprints.of([]), None, sampling, self._ends)
+        sampling = StoredSampling.model_validate(self._recipe.sampling.model_dump(exclude_none=True))
+        model = SamplingModel(self._inputs.tokenizer, network, sampling, self._ends)
         request = Request(prompt=next(iter(sampling.prompts), ""), length=_SAMPLE_TOKENS, seed=0, raw=True)
         return SamplingBatch(model).run(SamplingJob(model, request, label=0))[0].text
 
@@ -97,7 +97,7 @@ class Loop:
         loss = self._validate(inputs.initial_weights).loss
         validation_seconds = time.perf_counter() - began
         if not fixed_steps(training, inputs.size):
-            most = max_steps(training, inputs.size)
+            most = max_steps(training, inputs.size, inputs.start)
             training, budget = calibrate(training, most, self._dry_step, self._pace, validation_seconds)
         variant = self._variant.model_copy(update={"training": training})
         return TrainingState(

@@ -38,7 +38,7 @@ def train(
             manifest = BundleManifest(
                 recipe=StoredRecipe(name=recipe.name, objective=recipe.objective),
                 variant=variant,
-                settings=StoredVariant.model_validate(last.state.settings.model_dump()),
+                settings=StoredVariant.model_validate(last.state.settings.model_dump(exclude={"optional"})),
                 datasets=(*(parent.manifest.datasets if parent else ()), dataset.manifest.name),
                 running=dataset.manifest.running,
                 separator=dataset.manifest.separator,

@@ -1,6 +1,7 @@
 """A network's initial weights, random or taken over from a parent."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from olai.inference.layers import weight_shapes
 from olai.inference.stream import Weights
 from olai.schemas.variant import Network, Variant
+from olai.text.tokenizer import BOUNDARY
 from olai.training.cells import trainable_cell
 
 
@@ -28,9 +30,16 @@ def initial_weights(variant: Variant, counts: NDArray[np.int64], labels: int, pa
         else:
             values = _olai_default(name, shape, variant.network, counts, random)
         weights[name] = np.ascontiguousarray(values, np.float32)
-        if parent:
+        if parent and name in parent:
             weights[name][tuple(map(slice, parent[name].shape))] = parent[name]
     return weights
+
+
+def teach_ends(weights: Weights, pieces: Sequence[str]) -> None:
+    """A network of running text has learned that no document ever ends. This makes an end as likely as a line break."""
+    if "output.kernel" in weights and "\n" in pieces:
+        for name in ("output.kernel", "output.bias"):
+            weights[name][..., BOUNDARY] = weights[name][..., pieces.index("\n")]
 
 
 def _keras_default(name: str, shape: tuple[int, ...], random: np.random.Generator) -> NDArray[np.floating]:

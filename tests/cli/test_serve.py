@@ -56,7 +56,10 @@ def test_serve_takes_its_key_follows_mlflow_and_runs_no_code_of_the_registrys(ho
 def test_an_export_works_without_the_registry_and_replaces_nothing(home, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     register(bundle := toy_bundle(tmp_path, variant="mixed"), champion=True)
-    assert "holds training text" in call_olai("export", "toy", "--no-keras")
+    register(toy_bundle(tmp_path / "public", toy_recipe(tmp_path, public=True), "mixed"))
+    assert "holds training text" not in call_olai("export", "toy", "--no-keras")
+    assert "holds training text" in call_olai("export", "toy/2", "--no-keras")
+    assert olai.load(tmp_path / "toy-1").bundle.fingerprints.is_blurred
     shutil.rmtree(home.path)
     assert olai.load(tmp_path / "toy-1").generate(n=3, seed=1) == bundle.generate(n=3, seed=1)
     assert "exists already" in call_olai("export", tmp_path / "toy-1", tmp_path, status=2)

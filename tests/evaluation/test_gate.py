@@ -156,7 +156,7 @@ def test_a_limit_of_the_recipe_replaces_that_of_the_floor(good, metrics, kind, w
 
 def test_a_version_that_withholds_its_samples_breaks_the_limit_on_copies(tmp_path):
     letters = [chr(0x3B1 + n) for n in range(12)]  # each is a whole document, so there is nothing new to write
-    recipe = toy_recipe(tmp_path, letters, sampling={"temperature": 0.1, "length": 1})
+    recipe = toy_recipe(tmp_path, letters, public=True, sampling={"temperature": 0.1, "length": 1})
     parrot = contender(tmp_path, recipe, "tuned", scale=0)
     parrot.bundle.fingerprints.arrays.update(parrot.bundle.fingerprints.with_passages([*letters, "\ufffd"]).arrays)
     metrics = evaluate(parrot.bundle, parrot.dataset).metrics

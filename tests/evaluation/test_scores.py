@@ -49,7 +49,7 @@ def test_ranks_are_those_of_reading_the_text_letter_by_letter(tmp_path, variant)
 
 
 def test_a_mix_with_a_useless_network_does_about_as_well_as_the_baseline(tmp_path):
-    recipe = toy_recipe(tmp_path)
+    recipe = toy_recipe(tmp_path, public=True)
     texts = held_out(recipe, tmp_path)
     alone, mixed = (held_out_scores(toy_bundle(tmp_path, recipe, name), texts) for name in ("tuned", "mixed"))
     assert mixed["test_bits_per_byte"] == pytest.approx(baseline(recipe, texts)["baseline_bits_per_byte"], rel=0.05)

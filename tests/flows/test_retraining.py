@@ -35,7 +35,8 @@ def test_retraining_follows_the_data_and_a_sampling_edit_goes_live_untrained(pro
     assert olai.run(project.recipe, settings={"gate.confidence": 0.999}).state == "Skipped"
 
     monkeypatch.delattr("olai.training.trainer.train")
-    for settings, champion, temperature in ((["sampling.temperature=0.3"], 6, 0.3), ([], 4, 0.8)):
+    chosen = olai.load(project.name).bundle.manifest.recipe.sampling.temperature
+    for settings, champion, temperature in ((["sampling.temperature=0.3"], 6, 0.3), ([], 4, chosen)):
         assert night(*settings).champion == champion
         assert olai.load(project.name).bundle.manifest.recipe.sampling.temperature == temperature
 

@@ -158,7 +158,9 @@ def writer(request, tmp_path_factory):
         (source / f"C{number}.java").write_text(f"class C{number} {{\n{''.join(methods[-4:])}}}\n")
     variants = {"a": {"network": {"units": 8}, "tokenizer": {"kind": request.param}}, "mixed": {"mix": {"of": "a"}}}
     corpus = {"kind": "java", "sources": [str(source)]}
-    recipe = Recipe(name="java", corpus=corpus, variants=variants, sampling={"form": "java", "length": 600})
+    recipe = Recipe(
+        name="java", corpus=corpus, variants=variants, sampling={"form": "java", "length": 600, "temperature": 0.8}
+    )
     return toy_bundle(folder, recipe, "mixed"), [squeezed(method) for method in methods]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from olai.corpus.ingest import ingest
-from olai.forms import Budget
+from olai.forms import Budget, Example
 from olai.forms.kural import KuralForm
 from olai.forms.kural.metre import readings
 from olai.forms.kural.scansion import lines_of, scan
@@ -92,6 +92,7 @@ def test_a_couplet_cut_short_is_reported(kural, options, problem):
     assert sample.completion and "\n" not in sample.text and problem in sample.problem
 
 
-def test_a_lexicon_keeps_the_words_of_its_ancestors():
-    lexicon = KuralForm(KuralForm({}).learn(["அன்பு மலரும் பூ"])).learn(["இன்பம் x இனிது."])
-    assert lexicon == {"N.": ["பூ"], "NR": ["அன்பு", "இன்பம்"], "R.": ["இனிது"], "RR": ["மலரும்"]}
+def test_a_lexicon_lists_words_by_their_units_if_they_are_common_enough():
+    documents = [Example("அன்பு மலரும் பூ"), Example("இன்பம் x அன்பு இனிது.")]
+    assert KuralForm.learn(documents, 1) == {"N.": ["பூ"], "NR": ["அன்பு", "இன்பம்"], "R.": ["இனிது"], "RR": ["மலரும்"]}
+    assert [word for words in KuralForm.learn(documents, 2).values() for word in words] == ["அன்பு"]

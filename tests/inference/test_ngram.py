@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -49,3 +51,15 @@ def test_a_long_stream_scores_as_its_documents_do_alone():
     ngram = Ngram.count(join(documents[::2]), 5, order=6)
     alone = [ngram.score_stream(join([document]))[0] for document in documents]
     assert np.array_equal(ngram.score_stream(join(documents))[0], np.concatenate(alone))
+
+
+def test_pruning_keeps_just_the_runs_that_are_repeated_and_loses_no_mass():
+    stream = np.random.default_rng(0).integers(1, SYMBOLS, 600).astype(np.int32)
+    pruned = Ngram.count(stream, SYMBOLS, 5, min_count=2)
+    runs = [()]
+    for key in pruned.arrays["keys"][1:].tolist():
+        runs.append((*runs[key // SYMBOLS], key % SYMBOLS))
+    counts = Counter(tuple(stream[at : at + size]) for size in range(1, 6) for at in range(len(stream) - size + 1))
+    assert set(runs[1:]) == {run for run, count in counts.items() if count > 1 or len(run) == 1}
+    state = pruned.start(np.zeros(1, np.int32))
+    assert [pruned.predict(state, fed)[0].sum() for fed in stream[:50, None]] == pytest.approx([1] * 50, abs=1e-5)

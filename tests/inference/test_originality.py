@@ -20,7 +20,7 @@ def random_lines(count, words):
 @pytest.fixture(scope="module")
 def parrot(tmp_path_factory):
     folder = tmp_path_factory.mktemp("parrot")
-    recipe = toy_recipe(folder, [f"the {line}" for line in toy_lines(4000, words=["ash", "elm"])])
+    recipe = toy_recipe(folder, [f"the {line}" for line in toy_lines(4000, words=["ash", "elm"])], public=True)
     training = {document.text for document in ingest(recipe.corpus, folder).documents("train")}
     return toy_bundle(folder, recipe, "mixed"), training
 

@@ -32,7 +32,7 @@ def test_a_card_gives_data_lineage_scores_and_verdict(run):
     assert text.startswith(f"mixed: {mixed.metrics['test_bits_per_byte']:.3f} bits per byte")
     assert "**Refused.** It is no better." in text
     assert f"Dataset `{dataset.manifest.name}`: 300 documents" in text
-    assert "mixed with an n-gram" in text and "that of toy/1" in text and "**It holds training text.**" in text
+    assert "mixed with an n-gram" in text and "that of toy/1" in text and "that occurs more than once.**" in text
     text = card_of(tuned, None, Lineage(parent="toy/7"))
     assert "Not judged" in text and "started from toy/7" in text and "**It holds no n-gram" in text
     assert "It trained on only under 1%" in text
@@ -49,7 +49,7 @@ def test_an_ngram_a_lexicon_and_a_vocabulary_of_words_are_training_text(run, tmp
     assert (
         f"{2 * len(WORDS)} words" in training_text_held(bundle.path, bundle.manifest)[PIECES_FILE]
     )  # with and without a space
-    (bundle.path / LEXICON_FILE).write_text(json.dumps({"a": ["oak", "elm"], "b": ["oak"]}))
+    (bundle.path / LEXICON_FILE).write_text(json.dumps({"a": ["oak", "elm"], "b": ["oak"], "base": ["yew"]}))
     assert "2 words" in training_text_held(bundle.path, bundle.manifest)[LEXICON_FILE]
 
 

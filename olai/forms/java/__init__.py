@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from olai.forms import Budget, Description, Form, Lexicon, Part
+from olai.forms import Budget, Description, Example, Lexicon, Part, WholeForm
 from olai.forms.java.grammar import Stacks
 from olai.forms.java.layout import INDENT, lay_out
 from olai.forms.java.syntax import GRAMMAR, after_lexeme, completions
@@ -73,11 +73,12 @@ class JavaForm:
     closing = f"\n{INDENT}}}"
     tolerance = 3.0  # code that was meant as something else goes on as nonsense
     approval = "It parses."
+    lines_are_passages = False
 
     def __init__(self, lexicon: Lexicon) -> None:
         """The grammar is all that it needs."""
 
-    def mask(self, prompt: str, budget: Budget) -> MethodMask:
+    def mask(self, prompt: str, budget: Budget, label: str | None = None) -> MethodMask:
         if mask := MethodMask(budget).through(without_comments(prompt)):
             return mask
         raise BadRequest(
@@ -123,7 +124,8 @@ class JavaForm:
     def passages(self, document: str) -> list[str]:
         return [without_comments(method) for method in self.examples(document)]
 
-    def learn(self, documents: Iterable[str]) -> Lexicon:
+    @staticmethod
+    def learn(documents: Iterable[Example], min_count: int) -> Lexicon:
         return {}
 
 
@@ -148,4 +150,4 @@ def _method_finder() -> tuple["Parser", "Query"]:
     return Parser(language), Query(language, "(method_declaration body: (block)) @method")
 
 
-FORM: type[Form] = JavaForm
+FORM: type[WholeForm] = JavaForm

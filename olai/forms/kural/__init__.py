@@ -1,10 +1,11 @@
 """The kural as a form: a venpa of four feet and three, by preference in real words and with rhyme."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
-from olai.forms import Budget, Description, Form, Lexicon
+from olai.forms import Budget, Description, Example, Lexicon, WholeForm
 from olai.forms.kural.mask import Preference, VenpaMask
 from olai.forms.kural.metre import fits, link, units_of, weights_of
 from olai.forms.kural.scansion import FEET, SHAPE, alliterate, lines_of, read_feet, rhyme_of, scan
@@ -24,6 +25,7 @@ class KuralForm:
     closing = ""
     tolerance = math.inf  # any word that fits can follow any other
     approval = "It scans."
+    lines_are_passages = True
 
     def __init__(self, lexicon: Lexicon) -> None:
         self._lexicon = lexicon
@@ -31,7 +33,7 @@ class KuralForm:
         self._rhyming = lru_cache(maxsize=4096)(self._find_rhyming)
         self._alliterating = lru_cache(maxsize=None)(self._find_alliterating)
 
-    def mask(self, prompt: str, budget: Budget) -> VenpaMask:
+    def mask(self, prompt: str, budget: Budget, label: str | None = None) -> VenpaMask:
         lines = lines_of(prompt)
         feet = [foot for line in lines for foot in line]
         after = prompt[prompt.rfind(feet[-1][-1]) + 1 :] if feet else ""  # white space and punctuation
@@ -72,15 +74,16 @@ class KuralForm:
     def passages(self, document: str) -> list[str]:
         return document.splitlines()
 
-    def learn(self, documents: Iterable[str]) -> Lexicon:
-        lexicon = {key: set(words) for key, words in self._lexicon.items()}
-        for lines in map(lines_of, documents):
-            feet = [foot for line in lines for foot in line]
+    @staticmethod
+    def learn(documents: Iterable[Example], min_count: int) -> Lexicon:
+        lexicon, counts = dict[str, set[str]](), Counter[str]()
+        for document in documents:
+            counts.update(feet := [foot for line in lines_of(document.text) for foot in line])
             for at, foot in enumerate(feet, 1):
                 if fits(weights := weights_of(foot), last := at == len(feet)):
                     units = units_of(weights)
                     lexicon.setdefault(units[0] + (_END if last else link(units)), set()).add(foot)
-        return {key: sorted(lexicon[key]) for key in sorted(lexicon)}
+        return {key: sorted(word for word in lexicon[key] if counts[word] >= min_count) for key in sorted(lexicon)}
 
     def _preferences(self, feet: tuple[str, ...], need: str) -> tuple[Preference, ...]:
         preferences = [Preference(self._words(need, _END if len(feet) == FEET - 1 else "NR"), NEW_WORD_COST)]
@@ -119,4 +122,4 @@ def _refusal(fault: str) -> BadRequest:
     return BadRequest(f"No kural starts with this prompt. {fault} Change the prompt, or use --raw to ignore the metre.")
 
 
-FORM: type[Form] = KuralForm
+FORM: type[WholeForm] = KuralForm

@@ -21,6 +21,9 @@ class ComponentOutputs(NamedTuple):
     probabilities: Floats  # (positions, components): what each gave to the symbol that came
     gate_features: Floats  # (positions, features)
 
+    def without_cache(self) -> "ComponentOutputs":
+        return ComponentOutputs(self.probabilities[:, :2], self.gate_features[:, :_FEATURES_BEFORE_CACHE])
+
 
 class Mixture:
     context_symbols: int | None = None

@@ -5,7 +5,7 @@ numbered by length and then by key, so all keys are in one sorted array and a no
 """
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,14 @@ from olai.text.tokenizer import BOUNDARY, Ids
 
 ABSENT = -1
 _MANY_KEYS = 4096
+
+
+class _Level(NamedTuple):
+    """The n-grams of one length."""
+
+    keys: Positions
+    counts: Positions  # Kneser-Ney's
+    occurrences: Positions
 
 
 class Ngram:
@@ -32,18 +40,29 @@ class Ngram:
         self._unigram[self._keys[singles]] = self._mass[singles]
 
     @classmethod
-    def count(cls, stream: Ids, symbols: int, order: int, max_nodes: float = np.inf) -> Self:
-        """Once it has `max_nodes`, no longer n-grams are added."""
+    def count(cls, stream: Ids, symbols: int, order: int, max_nodes: float = np.inf, min_count: int = 1) -> Self:
+        """Once it has `max_nodes`, no longer n-grams are added.
+
+        A run of symbols that occurs fewer than `min_count` times is pruned, and its mass goes to the back-off.
+        """
         levels = list(_levels(stream, symbols, order, max_nodes))
-        keys = np.concatenate([[ABSENT], *(level_keys for level_keys, _ in levels)])
+        keys = np.concatenate([[ABSENT], *(level.keys for level in levels)])
         mass, spare = np.zeros(len(keys), np.float32), np.ones(len(keys), np.float32)
+        kept = np.concatenate([[True], *(level.occurrences >= min_count for level in levels)]) | (keys < symbols)
         first = 1
-        for level_keys, counts in levels:
+        for level_keys, counts, _ in levels:
+            nodes = slice(first, first := first + len(counts))
             starts, sizes = _runs(parents := level_keys // symbols)
-            discounts, totals = _discounts(counts), np.add.reduceat(counts, starts)
-            mass[first : first + len(counts)] = (counts - discounts) / np.repeat(totals, sizes)
+            discounts, totals = np.where(kept[nodes], _discounts(counts), counts), np.add.reduceat(counts, starts)
+            mass[nodes] = (counts - discounts) / np.repeat(totals, sizes)
             spare[parents[starts]] = np.add.reduceat(discounts, starts) / totals
-            first += len(counts)
+        if not kept.all():
+            parents, last = np.divmod(keys[kept][1:], symbols)
+            keys, mass, spare = (
+                np.append(ABSENT, (kept.cumsum() - 1)[parents] * symbols + last),
+                mass[kept],
+                spare[kept],
+            )
         return cls({"shape": np.array([len(levels), symbols]), "keys": keys, "mass": mass, "spare": spare})
 
     def start(self, labels: Ids) -> State:
@@ -115,8 +134,8 @@ def _search(ordered: Positions, wanted: Positions) -> Positions:
     return places.reshape(wanted.shape)
 
 
-def _levels(stream: Ids, symbols: int, order: int, max_nodes: float) -> Iterator[tuple[Positions, Positions]]:
-    """Keys and Kneser-Ney counts of the n-grams of each length. None has a boundary inside it."""
+def _levels(stream: Ids, symbols: int, order: int, max_nodes: float) -> Iterator[_Level]:
+    """No n-gram has a boundary inside it."""
     ranks = np.full(len(stream), ABSENT, np.int32)  # among its length, of the n-gram that ends at each position
     keys, counts, _ = _count_keys(stream.astype(np.int64), np.arange(len(stream)), ranks)
     first = 1  # this length's first node
@@ -127,9 +146,9 @@ def _levels(stream: Ids, symbols: int, order: int, max_nodes: float) -> Iterator
         longer, raw, suffixes = _count_keys(ranks[ends - 1].astype(np.int64) * symbols + stream[ends], ends, ranks)
         # A shorter n-gram counts the symbols that it follows; one that opens a document follows none.
         predecessors = np.bincount(suffixes, minlength=len(keys))
-        yield keys, np.where(predecessors > 0, predecessors, counts)
+        yield _Level(keys, np.where(predecessors > 0, predecessors, counts), counts)
         keys, counts, first = longer + first * symbols, raw, first + len(keys)
-    yield keys, counts
+    yield _Level(keys, counts, counts)
 
 
 def _count_keys(keys: Positions, ends: Positions, ranks: Ids) -> tuple[Positions, Positions, Ids]:

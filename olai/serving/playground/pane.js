@@ -4,6 +4,7 @@ import { ask, complete, Latest } from "./api.js";
 import { button, candidateView, element, fillMenu, SampleView, showText } from "./views.js";
 
 const CANDIDATES = 6;
+const DESCRIBED_FORMS = ["kural", "java"];
 const compact = new Intl.NumberFormat("en", { notation: "compact" });
 
 export class Pane {
@@ -58,7 +59,7 @@ export class Pane {
 
   async write(request) {
     if (this.root.hidden || !this.menu.value) return;
-    const form = this.detail?.sampling.form;
+    const form = DESCRIBED_FORMS.find((name) => name === this.detail?.sampling.form);
     const views = Array.from({ length: request.n }, () => new SampleView(request.prompt, form));
     const body = { ...request, model: this.menu.value, label: this.#part("label").value || null, echo: true };
     this.#part("samples").replaceChildren(...views.map((view) => view.root));
