@@ -7,6 +7,8 @@ NAMES = (
     "throughput",
     "sooner",
     "quality",
+    "small",
+    "privacy",
     "novel",
     "cells",
     "overhead",

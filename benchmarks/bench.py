@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import olai
 from olai.corpus.dataset import Dataset
 from olai.environment import configure_tensorflow
 from olai.inference.bundle import Bundle
@@ -55,7 +56,8 @@ def build(recipe: Recipe, variant: str, dataset: Dataset, folder: Path, parent: 
     """A variant's bundle. A mix finds the network that an earlier call with the same folder trained."""
     from olai.training.trainer import train
 
-    mix = recipe.variants[variant].mix
+    mix, warm_start = recipe.variants[variant].mix, recipe.variants[variant].training.warm_start
+    parent = parent or (olai.load(warm_start).bundle if warm_start else None)
     network = (
         build(recipe, mix.of, dataset, folder) if mix else train(recipe, variant, dataset, folder / variant, parent)
     )

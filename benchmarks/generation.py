@@ -10,13 +10,14 @@ import numpy as np
 import torch
 
 from benchmarks.bench import print_table
+from olai.inference.copies import CopyCheck
 from olai.inference.fingerprints import Fingerprints
 from olai.inference.job import SamplingJob, SamplingModel
 from olai.inference.layers import weight_shapes
 from olai.inference.predictors.network import StatefulNetwork
 from olai.inference.sampler import SamplingBatch
-from olai.schemas.bundle import Architecture
-from olai.schemas.sampling import Request, Sampling
+from olai.schemas.bundle import Architecture, StoredSampling
+from olai.schemas.sampling import Request
 from olai.text.tokenizer import Tokenizer
 
 UNITS = 256
@@ -34,14 +35,8 @@ def olai_sampler() -> Callable[[int], object]:
     weights = {name: random.normal(0, UNITS**-0.5, shape).astype(np.float32) for name, shape in shapes.items()}
     tokenizer = Tokenizer("characters", ["", "", *(string.ascii_letters + string.digits + " ")])
     fingerprints = Fingerprints.of("".join(random.choice(tokenizer.pieces, 2000)) for _ in range(200))
-    model = SamplingModel(
-        tokenizer,
-        StatefulNetwork(weights, architecture),
-        fingerprints,
-        None,
-        Sampling(temperature=TEMPERATURE),
-        ends=False,
-    )
+    network, defaults = StatefulNetwork(weights, architecture), StoredSampling(temperature=TEMPERATURE)
+    model = SamplingModel(tokenizer, network, defaults, ends=False, copy_check=CopyCheck(fingerprints, private=True))
     return lambda n: SamplingBatch(model).run(SamplingJob(model, Request(n=n, length=LENGTH), label=0))
 
 

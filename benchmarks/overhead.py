@@ -22,9 +22,8 @@ def imports() -> float:
 
 def run(home: Path, source: str, name: str) -> float:
     """The seconds that were not spent on training."""
-    measured = commands.olai(
-        home, "run", "--source", corpus(source), "--name", name, "--set", "training.seconds=2", "--json"
-    )
+    settings = "--variant", "tuned", "--variant", "mixed", "--set", "training.seconds=2"
+    measured = commands.olai(home, "run", "--source", corpus(source), "--name", name, *settings, "--json")
     made = [variant for variant in json.loads(measured.output)["variants"] if not variant["skipped"]]
     return measured.seconds - sum(variant["train_seconds"] for variant in made if variant["name"] == "tuned")
 

@@ -29,7 +29,7 @@ def rows(scale: float) -> Iterator[list[object]]:
         if not variant.mix
     ]
     for seed in SEEDS:
-        recipe = load_recipe("tinyshakespeare", source, [*budgets, f"training.seed={seed}"])
+        recipe = load_recipe("tinyshakespeare", source, [*budgets, f"training.seed={seed}", "corpus.public=true"])
         with scratch() as folder:
             dataset = ingest(recipe.corpus, folder)
             for name in variants:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 
+import olai
 from benchmarks import forms
 from benchmarks.bench import build, corpus, print_table, scratch
 from olai.corpus.ingest import ingest
@@ -10,6 +11,7 @@ from olai.evaluation import scores
 from olai.evaluation.held_out import HeldOut, recipe_fingerprints
 from olai.evaluation.scores import baseline
 from olai.recipes.loading import load_recipe
+from olai.training.optional import settle_optional
 
 CASES = {
     "kural": ("kural", None, []),
@@ -20,10 +22,11 @@ CASES = {
 
 
 def measure(name: str, source: str | None, settings: list[str]) -> None:
-    recipe = load_recipe(name, [str(corpus(source))] if source else [], settings)
+    recipe = load_recipe(name, [str(corpus(source))] if source else [], [*settings, "corpus.public=true"])
     shown = ["bits_per_byte", *(["accuracy", "top3_accuracy", "unseen_accuracy"] * (recipe.objective == "accuracy"))]
     with scratch() as folder:
         dataset = ingest(recipe.corpus, folder)
+        recipe, _ = settle_optional(recipe, [*recipe.variants], dataset, lambda model: olai.load(model).bundle)
         held_out = HeldOut(dataset, [recipe_fingerprints(recipe, dataset)])
         bundles = {variant: build(recipe, variant, dataset, folder) for variant in recipe.variants}
         metrics = {variant: scores.held_out_scores(bundle, held_out) for variant, bundle in bundles.items()}

@@ -51,7 +51,9 @@ def rows() -> Iterator[list[object]]:
     source = corpus("benchmarks/tinyshakespeare_train.txt")
     held_out = corpus("benchmarks/tinyshakespeare_heldout.txt").read_text("utf-8")
     for seed in SEEDS:
-        recipe = load_recipe("text", source, {"training.seconds": SECONDS, "training.seed": seed})
+        recipe = load_recipe(
+            "text", source, {"training.seconds": SECONDS, "training.seed": seed, "corpus.public": True}
+        )
         with scratch() as folder:
             dataset = ingest(recipe.corpus, folder)
             bundles = [build(recipe, name, dataset, folder) for name in ("tuned", "mixed")]
