@@ -29,6 +29,7 @@ _MARKED_WORDS = range(3, 33)
 NGRAM_WORDS = (2, 3, 4, 8, 16)
 _RECITED_WORDS = 64  # in a row from one training document: a copy, whatever else the text holds
 _LOOP = re.compile(r"(\S.{3,79}?)\1{3}|(?<!\S)([^\W\d_].{3,79}?)\2{2}")  # words three times in a row, or marks four
+_RULER = re.compile(r"([^\w\s] )\1{1,119}(?!\1)")  # a line of one mark, which is layout and no loop
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ def sample_metrics(
             if word[0].isalpha()
         ),
         "copies": share(_is_copy(text, fingerprints) for text in texts),
-        "loops": share(bool(_LOOP.search(" ".join([*text.words, ""]))) for text in texts),
+        "loops": share(_loops(text.words) for text in texts),
         "longest_copy": max(longest),
         "mean_longest_copy": fmean(longest),
         **{f"novel_{size}grams": novelty(texts, size) for size in NGRAM_WORDS},
@@ -164,6 +165,10 @@ def sample_metrics(
         found["valid"] = share(not description.faults for description in described)
         found |= {name: share(description.traits[name] for description in described) for name in described[0].traits}
     return {name: float(value) for name, value in found.items() if value is not None}
+
+
+def _loops(words: list[str]) -> bool:
+    return bool(_LOOP.search(_RULER.sub(r"\1", " ".join([*words, ""]))))
 
 
 def _is_copy(text: Overlap, fingerprints: Fingerprints) -> bool:

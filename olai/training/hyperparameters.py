@@ -66,12 +66,9 @@ def choose_shape(variant: Variant, corpus: DatasetManifest, parent: StoredVarian
 
 def mismatch(variant: Variant, parent: StoredVariant) -> str:
     """What keeps a variant, with its shape chosen, from taking over the parent's weights. Labels can be added."""
-    keys = ["cell", "layers", "embedding", "tied", *(["units"] if variant.network.units else [])]
-    keys += (
-        []
-        if (parent.network.structure, variant.network.structure) == ("many-to-many", "one-to-many")
-        else ["structure"]
-    )
+    adds_labels = (parent.network.structure, variant.network.structure) == ("many-to-many", "one-to-many")
+    keys = ["cell", "layers", "embedding", "tied", *([] if adds_labels else ["structure"])]
+    keys += ["units"] if variant.network.units else []
     pairs = {f"network.{key}": (getattr(variant.network, key), getattr(parent.network, key)) for key in keys}
     pairs["tokenizer.kind"] = variant.tokenizer.kind, parent.tokenizer.kind
     return ", ".join(f"{key} is {own} here and {its} there" for key, (own, its) in pairs.items() if own != its)

@@ -90,3 +90,11 @@ def test_a_raw_java_sample_is_judged_by_its_first_member():
     java = JavaForm({})
     assert java.trim("int f() {\n        for (;;) {}\n    }\n    int g(") == "int f() {\n    for (;;) {}\n}"
     assert java.trim("int count;\n    int f() {") == "int count;"
+
+
+@pytest.mark.parametrize(
+    ("text", "loops"),
+    [("oak fern fern fern", 1), ("oak fern fern elm", 0), (", 0" * 9, 1), ("// " + "-" * 78, 0), ("." * 400, 1)],
+)
+def test_a_loop_is_a_repeat_of_words_and_not_a_ruled_line(text, loops):
+    assert sample_metrics(overlaps([text], ["oak"]), Fingerprints.of([]), None)["loops"] == loops
