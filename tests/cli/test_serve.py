@@ -71,7 +71,7 @@ def test_an_export_says_that_a_mixs_keras_file_is_only_its_network(home, tmp_pat
     (tmp_path / "out").mkdir()
     said = run_olai("export", toy_bundle(tmp_path, variant="mixed").path, tmp_path / "out")
     assert "network.keras holds only its network" in said
-    assert len(said.splitlines()) == 3
+    assert len(said.splitlines()) == 2
     assert (tmp_path / "out" / "network.keras").exists()
 
 
