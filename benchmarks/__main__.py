@@ -18,6 +18,10 @@ NAMES = (
     "memory",
     "ingestion",
     "generation",
+    "scoring",
+    "patterns",
+    "completion",
+    "labels",
     "serving",
     "interfaces",
 )

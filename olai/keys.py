@@ -12,12 +12,12 @@ from typing import Any
 from olai.schemas.corpus import SOURCE_KEYS, Corpus
 from olai.schemas.frozen import Frozen
 from olai.schemas.kinds import Objective
-from olai.schemas.sampling import Sampling
-from olai.schemas.variant import Mix, Variant
+from olai.schemas.recipe import Recipe, check_source
+from olai.schemas.variant import Variant
 
 DATASET_VERSION = 4  # the readers, and splitting
 NETWORK_VERSION = 5  # tokenizers, training, and the choices that a recipe may leave open
-BUNDLE_VERSION = 3  # mixing, what a form learns from the training text, and the choice of a temperature
+BUNDLE_VERSION = 4  # mixing, what a form and a classifier learn from the training text, and the choice of a temperature
 
 
 def dataset_key(corpus: Corpus, contents: object) -> str:
@@ -34,8 +34,15 @@ def network_key(variant: Variant, objective: Objective, dataset: str, parent: st
     return digest(NETWORK_VERSION, settings, objective, dataset, parent, public)
 
 
-def bundle_key(network: str, variant_name: str, mix: Mix | None, sampling: Sampling) -> str:
-    return digest(BUNDLE_VERSION, network, variant_name, mix and _changed(mix), _changed(sampling))
+def bundle_key(network: str, variant_name: str, recipe: Recipe) -> str:
+    """It stands for the version, so it covers the checks that measure the bundle."""
+    mix, sources = (
+        recipe.variants[variant_name].mix,
+        {name: check_source(name, at) for name, at in recipe.checks.items()},
+    )
+    checks = {name: [source.hex(), function] for name, (_, source, function) in sources.items()}
+    settings = mix and _changed(mix), _changed(recipe.sampling)
+    return digest(BUNDLE_VERSION, network, variant_name, *settings, checks, recipe.deciding_check)
 
 
 def digest(*parts: object, length: int = 12) -> str:

@@ -23,6 +23,7 @@ from olai.forms.words import OWN_WORDS
 from olai.inference.bundle import (
     FINGERPRINTS_FILE,
     GATE_WEIGHTS,
+    LABELS_FILE,
     LEXICON_FILE,
     NETWORK_FILE,
     NGRAM_FILE,
@@ -30,6 +31,7 @@ from olai.inference.bundle import (
     WRITING_GATE_WEIGHTS,
     Bundle,
 )
+from olai.inference.classifier import count_labels
 from olai.inference.fingerprints import Fingerprints
 from olai.inference.predictors.mixture import ComponentOutputs, component_outputs, component_weights
 from olai.inference.stream import Floats, Weights, join, one_thread
@@ -85,14 +87,15 @@ def package(recipe: Recipe, variant: str, dataset: Dataset, network: Bundle, pat
     is_code = recipe.corpus.kind in ("java", "code")
     is_prose = dataset.manifest.running and not is_code and network.tokenizer.kind != "letters"
     has_shapes = not (dataset.manifest.running or is_code) and are_regular(texts)
-    form = recipe.sampling.form or ("lines" if has_shapes else None)
+    form = recipe.sampling.form or ("lines" if has_shapes and not recipe.sampling.has_rules else None)
     sampling = recipe.sampling.model_dump(exclude_none=True) | {"form": form}
     if is_prose and network.tokenizer.kind not in BY_LETTER:
         sampling.setdefault("length", _PROSE_TOKENS)
     manifest = network.manifest.model_dump(exclude={"format"})
     manifest |= {
-        "recipe": {"name": recipe.name, "objective": recipe.objective, "sampling": sampling},
+        "recipe": {"name": recipe.name, "objective": recipe.measure, "sampling": sampling},
         "variant": variant,
+        "code": is_code,
         "public": is_public,
         "sentence_gap": usual_gap(texts) if is_prose else None,
     }
@@ -101,6 +104,8 @@ def package(recipe: Recipe, variant: str, dataset: Dataset, network: Bundle, pat
         for name in (PIECES_FILE, NETWORK_FILE, FINGERPRINTS_FILE):
             shutil.copyfile(network.path / name, draft / name)
         _add_form(draft, form, network, dataset, is_public)
+        if network.manifest.labels:
+            _add_labels(draft, network, dataset, is_public)
         manifest["mixing_seconds"] = _add_mix(draft, mix, network, dataset, is_public) if mix else 0
         _write_manifest(draft, BundleManifest.model_validate(manifest))
         if recipe.sampling.temperature is None:
@@ -135,6 +140,14 @@ def _add_form(draft: Path, name: FormName | None, network: Bundle, dataset: Data
     if isinstance(form, WholeForm) and network.manifest.recipe.sampling.form != name:  # or it has them already
         passages = (passage for document in _documents(network, dataset) for passage in form.passages(document.text))
         (draft / FINGERPRINTS_FILE).write_bytes(save(network.fingerprints.with_passages(passages).arrays))
+
+
+def _add_labels(draft: Path, network: Bundle, dataset: Dataset, is_public: bool) -> None:
+    texts: dict[str, list[str]] = {label: [] for label in network.manifest.labels}
+    characters = network.manifest.settings.training.characters
+    for document in learned_documents(dataset, is_public, characters, NGRAM_CHARACTERS):
+        texts.get(document.label or "", []).append(document.text)
+    (draft / LABELS_FILE).write_bytes(save(count_labels(network.tokenizer, texts, _min_count(is_public))))
 
 
 def _add_mix(draft: Path, mix: Mix, network: Bundle, dataset: Dataset, is_public: bool) -> float:

@@ -187,7 +187,7 @@ class _Planner:
     again: Sequence[str]
 
     def network_job(self, variant: str, parent: Parent | None) -> Job:
-        settings, objective = self.recipe.variants[variant], self.recipe.objective
+        settings, objective = self.recipe.variants[variant], self.recipe.measure
         key = network_key(
             settings, objective, self.dataset.name, parent.key if parent else "", self.recipe.corpus.public
         )
@@ -206,7 +206,7 @@ class _Planner:
         return self._job(variant, network.network_key, network.finished)
 
     def bundle_key(self, variant: str, network: str) -> str:
-        return bundle_key(network, variant, self.recipe.variants[variant].mix, self.recipe.sampling)
+        return bundle_key(network, variant, self.recipe)
 
     def _job(self, variant: str, network: str, trained: Version | None) -> Job:
         work, finished = self._attempt(variant, WORK_TAG, self.bundle_key(variant, network))

@@ -1,15 +1,20 @@
 """Opening any form of MODEL."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
+from olai.cores import usable_cores
 from olai.inference.bundle import Bundle
+from olai.inference.classifier import Classification
 from olai.inference.completion import Completion
 from olai.inference.job import Sample
-from olai.inference.scorer import Score
+from olai.inference.scorer import TextScore
+from olai.inference.texts import checked
+from olai.recipes.grammars import read_grammar
 from olai.schemas.bundle import MANIFEST_FILE
 from olai.schemas.errors import BadBundle, UnknownVersion
 
@@ -26,14 +31,30 @@ class Loaded:
     bundle: Bundle
 
     def generate(self, prompt: str = "", **options: Any) -> list[Sample]:
-        """The options are n, length, temperature, top_k, top_p, seed, label, stop and raw."""
+        """The options are n, length, temperature, top_k, top_p, seed, label, stop, raw, pattern, grammar and unique."""
+        if grammar := options.get("grammar"):
+            options["grammar"] = read_grammar(grammar, Path.cwd())
         return self.bundle.generate(prompt, **options)
 
-    def complete(self, prefix: str, top: int = 5) -> Completion:
-        return self.bundle.complete(prefix, top)
+    def complete(self, prefix: str, top: int = 5, label: str | None = None) -> Completion:
+        return self.bundle.complete(prefix, top, label)
 
-    def score(self, text: str) -> Score:
-        return self.bundle.score(text)
+    @overload
+    def score(self, text: str, label: str | None = None) -> TextScore: ...  # type: ignore[overload-overlap]
+    @overload
+    def score(self, text: Iterable[str], label: str | Iterable[str | None] | None = None) -> list[TextScore]: ...
+    def score(self, text: Any, label: Any = None) -> TextScore | list[TextScore]:
+        """Many texts give a list, and may have a label each."""
+        return (self.bundle.score if isinstance(text, str) else self.bundle.score_each)(text, label, usable_cores())
+
+    @overload
+    def classify(self, text: str, top: int = 5) -> Classification: ...  # type: ignore[overload-overlap]
+    @overload
+    def classify(self, text: Iterable[str], top: int = 5) -> list[Classification]: ...
+    def classify(self, text: Any, top: int = 5) -> Classification | list[Classification]:
+        """Many texts give a list."""
+        found = list(self.bundle.classify(checked([text] if isinstance(text, str) else text), top, usable_cores()))
+        return found[0] if isinstance(text, str) else found
 
 
 def load(model: str | Path) -> Loaded:

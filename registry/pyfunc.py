@@ -47,9 +47,8 @@ def _signature() -> ModelSignature:
         ParamSpec(name, kind, default, (-1,) if isinstance(default, list) else None)
         for name, (kind, default) in PARAMETERS.items()
     ]
-    outputs = Schema([ColSpec("string", name) for name in OUTPUTS])
-    # The input column has no name, so that a plain list of prompts will do.
-    return ModelSignature(Schema([ColSpec("string")]), outputs, ParamSchema(parameters))
+    # MLflow's input schemas take either a plain list or optional columns, so there is none.
+    return ModelSignature(None, Schema([ColSpec("string", name) for name in OUTPUTS]), ParamSchema(parameters))
 
 
 def _write_package(parent: Path) -> Path:

@@ -8,6 +8,7 @@ from mlflow.exceptions import MlflowException
 
 from olai.corpus.ingest import ingest
 from olai.evaluation.evaluate import Evaluation, SampleRow
+from olai.evaluation.labels import Confusion
 from olai.home import Home
 from olai.inference.bundle import Bundle
 from olai.planning import COLD_START_TAG, NETWORK_KEY_TAG, WORK_TAG, ColdStart, Job
@@ -32,7 +33,7 @@ from olai.schemas.recipe import Recipe
 from olai.schemas.versions import CHAMPION, NETWORK_TAG, SCHEDULED_TAG, WARM_START_TAG, Version
 
 CARD_FILE = "card.md"
-SAMPLES_TABLE = "samples.json"
+SAMPLES_TABLE, CONFUSIONS_TABLE = "samples.json", "confusions.json"
 MARKED_WORDS_TAG = "olai.marked_words"
 HEADLINE_METRICS = ("test_bits_per_byte", "test_accuracy")
 
@@ -155,13 +156,14 @@ def read_outcome(version: Version, skipped: bool) -> VariantOutcome:
 
 def read_for_report(recipe: Recipe, variant: VariantOutcome) -> ReportedVariant:
     version, run_id = versions.resolve(f"{recipe.name}/{variant.version}"), variant.run_id
-    seconds, values = (runs.read_curve(run_id, CURVE + key) for key in ("seconds", f"validation_{recipe.objective}"))
-    marked = runs.read_tags(run_id).get(MARKED_WORDS_TAG)
+    seconds, values = (runs.read_curve(run_id, CURVE + key) for key in ("seconds", f"validation_{recipe.measure}"))
+    marked, is_labelled = runs.read_tags(run_id).get(MARKED_WORDS_TAG), "test_label_accuracy" in variant.metrics
     return ReportedVariant(
         variant,
         fetch_bundle(version),
         curve=[Point(step, seconds[step], value) for step, value in values.items() if step in seconds],
         samples=[SampleRow(**row) for row in runs.read_table(run_id, SAMPLES_TABLE)],
+        confusions=[Confusion(**row) for row in runs.read_table(run_id, CONFUSIONS_TABLE)] if is_labelled else (),
         marked_words=int(marked) if marked else None,
         tags=version.tags,
     )
@@ -173,4 +175,5 @@ def _log_results(run_id: str, manifest: BundleManifest, evaluation: Evaluation) 
     training = manifest.training.model_dump(exclude={"seconds"}) | {"train_seconds": seconds}
     runs.log_metrics(run_id, {"parameters": manifest.parameters, **training, **evaluation.metrics})
     runs.log_table(run_id, SAMPLES_TABLE, map(asdict, evaluation.samples))
+    runs.log_table(run_id, CONFUSIONS_TABLE, map(asdict, evaluation.confusions))
     runs.set_tags(run_id, {MARKED_WORDS_TAG: str(evaluation.marked_words)})

@@ -98,6 +98,8 @@ class BundleManifest(Extensible):
     """What stands between documents in a text given to `score`."""
     sentence_gap: str | None = None
     """Set for running prose: what the network reads before a sample with no prompt, such as a full stop and a break."""
+    code: bool = False
+    """The corpus is source code, whose words hold digits and `_`."""
     public: bool | None = None
     """The corpus and any base may be given away. If False, nothing that stands once is kept. None: it was not asked."""
     private_base: bool = False

@@ -1,8 +1,8 @@
 """How to draw samples: a recipe's defaults, and one request."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from olai.schemas.frozen import Frozen
 from olai.schemas.kinds import FormName
@@ -10,6 +10,7 @@ from olai.text.normalization import normalize
 
 MAX_LENGTH = 20_000
 MAX_STOPS = 16
+MAX_GRAMMAR_CHARACTERS = 100_000
 
 
 _NORMALIZED = BeforeValidator(lambda value: normalize(value) if isinstance(value, str) else value)
@@ -18,9 +19,30 @@ _ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) e
 Prompt = Annotated[str, Field(max_length=MAX_LENGTH), _NORMALIZED]
 Stop = Annotated[str, Field(min_length=1, max_length=200), _NORMALIZED]
 Temperature = Annotated[float, Field(ge=0, le=10)]
+Pattern = Annotated[str, Field(min_length=1, max_length=MAX_LENGTH), _NORMALIZED]
+Grammar = Annotated[str, Field(min_length=1, max_length=MAX_GRAMMAR_CHARACTERS), _NORMALIZED]
 
 
-class Sampling(Frozen):
+class Constraints(Frozen):
+    pattern: Pattern | None = None
+    """A regular expression that each whole sample matches. It takes the place of `form`."""
+    grammar: Grammar | None = None
+    """The same for a Lark grammar or a JSON Schema: its file, or its text."""
+    unique: bool | None = None
+    """No two samples of a request are the same, and the corpus has none of them."""
+
+    @property
+    def has_rules(self) -> bool:
+        return bool(self.pattern or self.grammar)
+
+    @model_validator(mode="after")
+    def _one_set_of_rules(self) -> Self:
+        if self.pattern and self.grammar:
+            raise ValueError("both a pattern and a grammar: keep one")
+        return self
+
+
+class Sampling(Constraints):
     """The `[sampling]` section of a recipe."""
 
     prompts: tuple[Prompt, ...] = ("",)
@@ -35,7 +57,7 @@ class Sampling(Frozen):
     """The form that samples keep, unless `--raw`. Left out, `lines` for poems of regular shapes, and else none."""
 
 
-class Request(Frozen):
+class Request(Constraints):
     """What to generate. `None` takes the recipe's default."""
 
     prompt: Prompt = ""

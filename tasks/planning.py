@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 
 from olai.evaluation.changes import difference
+from olai.evaluation.checks import load_checks
 from olai.inference.bundle import Bundle
 from olai.keys import digest
 from olai.planning import ColdStart, Parent, Plan, ancestors, can_continue, last_cold_start, make_plan
@@ -31,6 +32,7 @@ def plan(
     scheduled: bool = False,
 ) -> Plan:
     """A schedule starts from the champion's networks where it can, and does not remake versions that were deleted."""
+    load_checks(recipe.checks)  # one that does not import is refused before any training
     versions, asked = list_versions(recipe.name), choose_variants(recipe, variants)
     recipe, passed_over = settle_optional(recipe, asked, open_dataset(dataset.name), lambda model: load(model).bundle)
     chosen = [name for name in asked if name in recipe.variants]

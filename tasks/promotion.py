@@ -3,12 +3,14 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal
 
+from olai.evaluation.checks import load_checks
+from olai.evaluation.evaluate import checked_samples
 from olai.evaluation.gate import Verdict, force_advice, judge
-from olai.evaluation.scores import loss
+from olai.evaluation.scores import standing
 from olai.progress import current_reporter
-from olai.registry import champions, versions
+from olai.registry import champions, runs, versions
 from olai.registry.champions import History
 from olai.registry.registration import read_recipe, write_card
 from olai.registry.versions import list_versions, resolve
@@ -44,6 +46,7 @@ def promote_best(recipe: Recipe, variants: Sequence[VariantOutcome]) -> Decision
         versions.set_policy(recipe.name, recipe.gate)
     for candidate in ranked(recipe, variants):
         if _needs_verdict(candidate, recipe):
+            _measure_champion(recipe)
             decisions.append(_consider(candidate, recipe.gate, recipe.gate.promotion))
             candidate = resolve(str(candidate))
         is_unfit = (case := last_case(candidate)) and case.unfit and candidate.tags[VERDICT_TAG] == "refused"
@@ -60,12 +63,20 @@ def promote(candidate: Version, force: bool = False) -> Decision:
 
 
 def ranked(recipe: Recipe, variants: Sequence[VariantOutcome]) -> list[Version]:
-    best_first = sorted(variants, key=lambda each: loss(each.metrics, recipe.objective))
+    best_first = sorted(variants, key=lambda each: standing(each.metrics, recipe))
     return [resolve(f"{recipe.name}/{variant.version}") for variant in best_first]
 
 
 def last_case(version: Version) -> Case | None:
     return Case.from_tag(version.tags.get(CASE_TAG))
+
+
+def _measure_champion(recipe: Recipe) -> None:
+    """By the check that decides, as it is now. The gate runs no check, so it needs both versions' figures on record."""
+    if (name := recipe.deciding_check) and (champion := versions.find_champion(recipe.name)) and champion.run_id:
+        with suppress(BadBundle):  # which the gate reports
+            measured = checked_samples(open_contender(champion).bundle, load_checks({name: recipe.checks[name]}))
+            runs.log_metrics(champion.run_id, measured)
 
 
 def _needs_verdict(candidate: Version, recipe: Recipe) -> bool:
@@ -92,7 +103,8 @@ def _source_or_sampling_went_back(candidate: Version, history: History, recipe: 
     if champion is None or champion.dataset != candidate.dataset:
         return True
     its = read_recipe(champion)
-    return its is not None and (its.sampling, its.corpus.public) != (recipe.sampling, recipe.corpus.public)
+    compared: dict[str, Any] = {"sampling": True, "objective": True, "corpus": {"public"}}
+    return its is not None and its.model_dump(include=compared) != recipe.model_dump(include=compared)
 
 
 def _criteria(policy: Gate) -> Gate:
@@ -177,7 +189,8 @@ def _judge(candidate: Version, history: History, policy: Gate | None, by_person:
     changed = not (by_person and candidate.number < champion.number) and _differs(candidate, champion)
     case = last_case(candidate)
     was_held = case is not None and case.champion == champion.number and candidate.tags[VERDICT_TAG] == "held"
-    return judge(policy, own, rival, anchor, data, changed, accepted=by_person and was_held)
+    check = recipe.deciding_check if (recipe := read_recipe(candidate)) else None
+    return judge(policy, own, rival, anchor, data, changed, by_person and was_held, check)
 
 
 def _differs(candidate: Version, champion: Version) -> bool:

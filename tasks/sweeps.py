@@ -64,7 +64,7 @@ def run_trial(search: Search, trial: Trial, others: Sequence[Trial]) -> Trial:
     recorder = PruningRecorder(job, trial, others)
     try:
         metrics = _train(job, recorder)
-        result = {"state": "complete", "loss": scores.loss(metrics, job.recipe.objective), "metrics": metrics}
+        result = {"state": "complete", "loss": scores.loss(metrics, job.recipe.measure), "metrics": metrics}
     except Pruned as pruning:
         result = {"state": "pruned", "reason": str(pruning)}
     except (TrainingFailed, BadRecipe) as error:  # these settings diverge, or do not fit the warm start
@@ -100,7 +100,7 @@ class PruningRecorder(CurveRecorder):
 
     def __init__(self, job: Job, trial: Trial, others: Sequence[Trial]) -> None:
         super().__init__(f"trial {trial.number}", trial.run_id, job)
-        self._objective, self._others = job.recipe.objective, others
+        self._objective, self._others = job.recipe.measure, others
         self.curve = runs.read_curve(trial.run_id, LOSS_CURVE)
 
     def __call__(self, progress: TrainingProgress) -> None:
@@ -133,7 +133,7 @@ def _train(job: Job, recorder: PruningRecorder) -> dict[str, float]:
     runs.log_settings(recorder.run_id, network.manifest.settings.model_dump())
     texts = HeldOut(open_dataset(job.dataset.name), run_fingerprints(job)).texts("validation")
     size = {"parameters": network.manifest.parameters, "train_seconds": network.manifest.training.seconds}
-    return scores.measure(network.scorer, texts, job.recipe.objective, "validation") | size
+    return scores.measure(network.scorer, texts, job.recipe.measure, "validation") | size
 
 
 def _ended_trials(sweep: RunReference) -> list[Trial]:

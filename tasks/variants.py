@@ -8,6 +8,7 @@ from prefect.futures import PrefectFuture
 
 from olai import packaging
 from olai.evaluation import evaluate as evaluating
+from olai.evaluation.checks import load_checks
 from olai.evaluation.evaluate import Evaluation
 from olai.inference.bundle import Bundle
 from olai.planning import Job, Plan
@@ -62,7 +63,8 @@ mix = package.with_options(name="mix", task_run_name="mix {job.variant}")
 @step("evaluate {job.variant}")
 def evaluate(job: Job, bundle: Path) -> Evaluation:
     current_reporter().update(f"Evaluating {job.variant}")
-    return evaluating.evaluate(Bundle.open(bundle), open_dataset(job.dataset.name), run_fingerprints(job))
+    dataset, checks = open_dataset(job.dataset.name), load_checks(job.recipe.checks)
+    return evaluating.evaluate(Bundle.open(bundle), dataset, run_fingerprints(job), checks)
 
 
 @step("register {job.variant}")

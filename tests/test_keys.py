@@ -4,6 +4,7 @@ import pytest
 
 from olai.keys import bundle_key, dataset_key, network_key
 from olai.schemas.corpus import Gutenberg, Java, Poems, Text
+from olai.schemas.recipe import Recipe
 from olai.schemas.sampling import Sampling
 from olai.schemas.variant import Mix, Network, TokenizerSettings, Training, Variant
 
@@ -37,7 +38,9 @@ def key_of(variant):
 def test_keys_are_pinned():
     assert dataset_key(CORPUS, ["contents"]) == "da0130232d32f145"
     assert key_of(VARIANT) == "16aa9ded24fe"
-    assert bundle_key("network", "mixed", Mix(of="tuned"), Sampling(length=120)) == "304fd3babc8c"
+    variants = {"tuned": VARIANT, "mixed": Variant(mix=Mix(of="tuned"))}
+    recipe = Recipe(name="toy", corpus=CORPUS, variants=variants, sampling=Sampling(length=120))
+    assert bundle_key("network", "mixed", recipe) == "911ed8d32e97"
 
 
 @pytest.mark.parametrize("section", DEFAULTS, ids=lambda section: section.__name__)

@@ -7,6 +7,7 @@ import shutil
 import string
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import olai
@@ -16,8 +17,10 @@ from olai.evaluation.gate import Contender, judge
 from olai.evaluation.held_out import HeldOut
 from olai.inference.attempt import SampleAttempt
 from olai.inference.bundle import Bundle
+from olai.inference.classifier import count_labels
 from olai.packaging import export
 from olai.schemas.recipe import Gate
+from olai.text.tokenizer import Tokenizer
 from tests.toys import WORDS, toy_bundle, toy_lines, toy_recipe
 
 
@@ -155,3 +158,9 @@ def test_odd_words_that_stand_once_are_not_learned_unless_all_words_are_so(tmp_p
     assert whole - private == whole & {f"oak {secret} elm" for secret in secrets[1:]} != set()
     assert private - whole == {"oak  elm"} and learned(lines, public=True)[1] == whole
     assert operator.eq(*learned(random_words(300, seed=1)))
+
+
+def test_a_labels_bigram_keeps_no_token_that_stands_once_under_it():
+    tokenizer = Tokenizer("characters", ["", "", *"abcd"])
+    one, other = (count_labels(tokenizer, {"own": [f"abab{rare}"], "none": []}, min_count=2) for rare in "cd")
+    assert all(np.array_equal(one[name], other[name]) for name in one)

@@ -1,5 +1,6 @@
 """Toy corpora and bundles, made without TensorFlow."""
 
+import json
 import random
 
 import numpy as np
@@ -17,6 +18,7 @@ from olai.training.hyperparameters import choose_shape
 WORDS = "ash birch cedar dune elm fern glade heath ivy juniper kelp larch moss nettle oak pine reed sage".split()  # noqa: SIM905
 # So many that lines share few runs of letters, as real ones do.
 MANY_WORDS = [first + vowel + last for first in "bdgklmnprst" for vowel in "aeiou" for last in ("n", "sh", "rt", "ll")]
+LABEL_WORDS = {"one": WORDS[:9], "two": WORDS[9:]}
 
 
 def toy_lines(count=300, seed=0, words=WORDS):
@@ -47,6 +49,19 @@ def toy_bundle(folder, recipe=None, variant="tuned", seed=0, scale=0.3, parent=N
     return bundle
 
 
+def labelled_recipe(folder):
+    """Each label's lines have words of their own."""
+    rows = [{"text": line, "label": label} for label, own in LABEL_WORDS.items() for line in toy_lines(150, words=own)]
+    (source := folder / "labelled.json").write_text(json.dumps(rows))
+    variants = {"tuned": {"network": {"units": 16, "structure": "one-to-many"}}}
+    return toy_recipe(folder, variants=variants, corpus={"kind": "text", "sources": [str(source)]})
+
+
+def labelled_bundle(folder):
+    """Its random network has so little to say that the labels' own counts decide."""
+    return toy_bundle(folder, labelled_recipe(folder), scale=0.1)
+
+
 def _random_network(recipe, variant, dataset, path, seed, scale, parent):
     if path.exists():
         return Bundle.open(path)
@@ -56,7 +71,7 @@ def _random_network(recipe, variant, dataset, path, seed, scale, parent):
     labels = ("one", "two") if settings.network.structure == "one-to-many" else ()
     weights = random_weights(settings.network.architecture(), len(tokenizer), len(labels), seed, scale)
     manifest = BundleManifest(
-        recipe={"name": recipe.name, "objective": recipe.objective},
+        recipe={"name": recipe.name, "objective": recipe.measure},
         variant=variant,
         settings=settings.model_dump(exclude={"optional"}),
         datasets=(dataset.manifest.name,),

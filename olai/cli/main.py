@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import typer
 
-from olai.cli import corpus, gc, run, sample, schedule, serve, sweep, versions
+from olai.cli import corpus, gc, run, sample, schedule, score, serve, sweep, versions
 from olai.cli.output import note, print_json
 from olai.environment import COLLECTION_THRESHOLD, QUIET_MLFLOW, set_defaults
 from olai.schemas.errors import OlaiError
@@ -27,7 +27,8 @@ def olai() -> None:
 app.command()(run.run)
 app.command()(sample.generate)
 app.command()(sample.complete)
-app.command()(sample.score)
+app.command()(score.score)
+app.command()(score.classify)
 app.command()(versions.models)
 app.command()(versions.promote)
 app.command()(versions.rollback)

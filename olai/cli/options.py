@@ -26,5 +26,6 @@ Variants = Annotated[
     Option("--variant", metavar="V", help="Only this variant of the recipe. Repeatable."),
 ]
 Name = Annotated[str | None, Option("--name", metavar="NAME", help="The registered model, in place of the recipe's.")]
+Label = Annotated[str | None, Option(help="For a one-to-many variant: such as a chapter or a package.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]
 Verbose = Annotated[bool, Option("--verbose", help="Show the logs of Prefect, MLflow and TensorFlow.")]

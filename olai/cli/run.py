@@ -1,5 +1,6 @@
 """`olai run`."""
 
+import math
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -71,19 +72,31 @@ def _print_outcome(outcome: "Outcome") -> None:
 
 
 def _print_variants(outcome: "Outcome") -> None:
+    from olai.evaluation.checks import measured_checks
+
     baseline = outcome.variants[0].metrics
-    by_accuracy = "baseline_accuracy" in baseline
+    by_accuracy, checks = "baseline_accuracy" in baseline, measured_checks(baseline)
 
     def row(variant: "VariantOutcome") -> list[str]:
         bits = [f"{variant.metrics[f'{split}_bits_per_byte']:.3f}" for split in ("validation", "test")]
         accuracy = [f"{variant.metrics['test_accuracy']:.1%}"] if by_accuracy else []
         size = [str(variant.version), f"{variant.parameters:,}", f"{variant.train_seconds:.0f} s"]
-        return [variant.name, *size, *bits, *accuracy, "champion" if variant.version == outcome.champion else ""]
+        checked = [f"{variant.metrics.get(f'samples_{name}', math.nan):.3g}" for name in checks]
+        return [
+            variant.name,
+            *size,
+            *bits,
+            *accuracy,
+            *checked,
+            "champion" if variant.version == outcome.champion else "",
+        ]
 
-    counted = [["n-gram", *[""] * 4, f"{baseline['baseline_bits_per_byte']:.3f}", *[""] * by_accuracy, "baseline"]]
-    counted += [["prefix table", *[""] * 5, f"{baseline['baseline_accuracy']:.1%}", "baseline"]] if by_accuracy else []
+    counted = [["n-gram", *[""] * 4, f"{baseline['baseline_bits_per_byte']:.3f}", *[""] * by_accuracy]]
+    counted += [["prefix table", *[""] * 5, f"{baseline['baseline_accuracy']:.1%}"]] if by_accuracy else []
+    counted = [[*cells, *[""] * len(checks), "baseline"] for cells in counted]
     columns = ["variant", ">version", ">parameters", ">trained", ">validation\nbits/byte", ">test\nbits/byte"]
-    print_table([*columns, *[">test\naccuracy"] * by_accuracy, ""], [*map(row, outcome.variants), *counted])
+    columns += [">test\naccuracy"] * by_accuracy + [f">samples\n{name}" for name in checks]
+    print_table([*columns, ""], [*map(row, outcome.variants), *counted])
 
 
 def _print_examples(version: str) -> None:

@@ -1,4 +1,4 @@
-"""`olai generate`, `complete`, `score` and `scan`: the commands that write or read a text."""
+"""`olai generate`, `complete` and `scan`: the commands that write a text, or look at one."""
 
 import os
 import sys
@@ -8,10 +8,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import olai
-from olai.cli.options import Json, Model
+from olai.cli.options import Json, Label, Model
 from olai.cli.output import note, print_json, print_table, say
 from olai.schemas.errors import BadRequest, BadSource
 from olai.schemas.kinds import WholeFormName
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from olai.inference.completion import Candidate
     from olai.inference.job import Sample
 
-MAX_SCORED_BYTES = 20_000_000
 MAX_SCANNED_BYTES = 100_000
 
 ScannedText = Annotated[
@@ -39,33 +38,48 @@ def generate(
     top_k: Annotated[int | None, Option(help="Choose among only this many tokens.")] = None,
     top_p: Annotated[float | None, Option(help="Choose among the tokens that make up this probability.")] = None,
     seed: Annotated[int | None, Option(help="The same seed gives the same samples.")] = None,
-    label: Annotated[str | None, Option(help="For a one-to-many variant: a chapter or a package.")] = None,
+    label: Label = None,
     stop: Annotated[list[str] | None, Option(help="End a sample before this text. Repeatable.")] = None,
     raw: Annotated[bool, Option("--raw", help="Turn off the form, the copy check and loop control.")] = False,
+    pattern: Annotated[str | None, Option(metavar="REGEX", help="Each whole sample matches it.")] = None,
+    grammar: Annotated[Path | None, Option(metavar="FILE", help="The same for a Lark grammar or JSON Schema.")] = None,
+    unique: Annotated[
+        bool | None, Option(help="No repeats, and none that the corpus has. Too few exits with 1.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Write samples."""
+    from olai.inference.job import TOO_FEW
+
     loaded = olai.load(model)
     started = time.perf_counter()
     choice = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "seed": seed}
-    samples = loaded.generate(prompt, n=n, length=length, label=label, stop=stop or (), raw=raw, **choice)
+    rules = {"raw": raw, "pattern": pattern, "grammar": grammar, "unique": unique}
+    samples = loaded.generate(prompt, n=n, length=length, label=label, stop=stop or (), **choice, **rules)
+    shortfall = problem if (problem := samples[-1].problem or "").startswith(TOO_FEW) else None
+    samples = [sample for sample in samples if not (shortfall and sample.problem)]
     if as_json:
         listed = [{"text": sample.text, **asdict(sample)} for sample in samples]
         seconds = time.perf_counter() - started
-        print_json({"model": loaded.name, "version": loaded.version, "seconds": seconds, "samples": listed})
+        result = {"model": loaded.name, "version": loaded.version, "seconds": seconds, "samples": listed}
+        print_json(result | {"problem": shortfall} if shortfall else result)
     else:
         print_samples(samples)
+    if shortfall:
+        note(shortfall)
+        raise Exit(1)
 
 
 def complete(
     model: Model,
     prefix: Annotated[str, Argument(metavar="PREFIX", help="The text so far.")],
     top: Annotated[int, Option(min=1, max=100, help="How many candidates.")] = 5,
+    label: Label = None,
     as_json: Json = False,
 ) -> None:
     """Show the likeliest next letters or tokens, and whole words."""
     loaded = olai.load(model)
-    completion = loaded.complete(prefix, top)
+    completion = loaded.complete(prefix, top, label)
     if as_json:
         print_json({"model": loaded.name, "version": loaded.version, **asdict(completion)})
         return
@@ -73,23 +87,6 @@ def complete(
     if completion.words:
         say()
         _print_candidates("word", completion.words)
-
-
-def score(
-    model: Model,
-    file: Annotated[str, Argument(metavar="FILE", help="A text file, or - for stdin.")],
-    as_json: Json = False,
-) -> None:
-    """Measure how well a model predicts a text."""
-    text = _read_text(file, MAX_SCORED_BYTES)
-    loaded = olai.load(model)
-    found = loaded.score(text)
-    if as_json:
-        rates = {"bits_per_byte": found.bits_per_byte, "bits_per_char": found.bits_per_char}
-        print_json({"model": loaded.name, "version": loaded.version, **rates, **asdict(found)})
-    else:
-        rates_said = f"{found.bits_per_byte:.4f} bits per byte, {found.bits_per_char:.4f} bits per character"
-        say(f"{rates_said}, over {found.characters:,} characters.")
 
 
 def print_samples(samples: Sequence["Sample"]) -> None:
@@ -126,10 +123,10 @@ def scan(lines: ScannedText, form: FormOption = "kural", as_json: Json = False) 
 def _text_of(lines: list[str]) -> str:
     # Path.exists would raise on a text that is too long to be a file's name.
     is_file = len(lines) == 1 and (lines[0] == "-" or os.path.exists(lines[0]))  # noqa: PTH110
-    return _read_text(lines[0], MAX_SCANNED_BYTES) if is_file else "\n".join(lines)
+    return _read_text(lines[0]) if is_file else "\n".join(lines)
 
 
-def _read_text(file: str, max_bytes: int) -> str:
+def _read_text(file: str) -> str:
     """Decoded as a source would be, so that a byte-order mark or CRLF changes nothing. `-` is stdin."""
     from olai.corpus.decoding import as_text, decode, without_markup
     from olai.corpus.reading import ReadLog
@@ -137,11 +134,13 @@ def _read_text(file: str, max_bytes: int) -> str:
     name = "Standard input" if file == "-" else file
     try:
         with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
-            data = stream.read(max_bytes + 1)
+            data = stream.read(MAX_SCANNED_BYTES + 1)
     except OSError as error:
         raise BadRequest(f"{name} cannot be read: {error.strerror}. Give a text file.") from None
-    if len(data) > max_bytes:
-        raise BadRequest(f"{name} is over {max_bytes:,} bytes, the most that this command takes. Give a part of it.")
+    if len(data) > MAX_SCANNED_BYTES:
+        raise BadRequest(
+            f"{name} is over {MAX_SCANNED_BYTES:,} bytes, the most that this command takes. Give a part of it."
+        )
     try:
         blocks = without_markup(decode([data], name, None, ReadLog()), name)
         return "".join(as_text(blocks, name, ReadLog(), may_conflict=True))

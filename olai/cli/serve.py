@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from olai.inference.bundle import Bundle
     from olai.serving.registry import RegistryCalls
 
-KERAS_FILE = "network.keras"
+KERAS_FILE, ONNX_FILE = "network.keras", "network.onnx"
 
 Port = Annotated[int, Option(min=0, max=65535, help="If it is taken, or 0, a free one is used.")]
 
@@ -31,6 +31,9 @@ def serve(
     host: Annotated[str, Option(help="Any but a loopback address needs a key in OLAI_API_KEY.")] = "127.0.0.1",
     max_requests: Annotated[int, Option(min=1, help="In progress at once. More get a 429.")] = Capacity.requests,
     max_versions: Annotated[int, Option(min=2, help="In memory at once.")] = Capacity.versions,
+    allow_origin: Annotated[
+        list[str] | None, Option(metavar="URL", help="Pages from here may call it. Repeatable.")
+    ] = None,
     verbose: Annotated[bool, Option("--verbose", help="Log each request, and the registry's faults in full.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -41,7 +44,7 @@ def serve(
     key = os.environ.get(KEY_VARIABLE, "").strip() or None
     with listen(host, port, key) as listener, suppress(KeyboardInterrupt):
         _log_to_stderr(verbose)
-        app = create_app(mlflow_source(), key, Capacity(max_requests, max_versions))
+        app = create_app(mlflow_source(), key, Capacity(max_requests, max_versions), allow_origin or ())
         url = url_of(listener)
         if as_json:
             print_json({"playground": url, "api": f"{url}/v1", "docs": f"{url}/docs"})
@@ -55,6 +58,7 @@ def export(
     model: Model,
     folder: Annotated[Path | None, Argument(metavar="FOLDER", help="New or empty. By default NAME-VERSION.")] = None,
     keras: Annotated[bool, Option(help=f"Add {KERAS_FILE}, which stock Keras loads.")] = True,
+    onnx: Annotated[bool, Option("--onnx", help=f"Add {ONNX_FILE}: one step, with its state in and out.")] = False,
     as_json: Json = False,
 ) -> None:
     """Write a version as a folder that works with no registry."""
@@ -63,14 +67,15 @@ def export(
     configure_command()
     loaded = olai.load(model)
     folder = folder or Path(f"{loaded.name}-{loaded.version or 'copy'}")
-    _write(loaded.bundle, target := folder.resolve(), keras)
+    _write(loaded.bundle, target := folder.resolve(), keras, onnx)
     is_mixed = loaded.bundle.manifest.settings.mix is not None
     if is_mixed and loaded.bundle.manifest.public is not False:
         note("This mix was not made private. Its n-gram holds training text, which goes wherever the folder goes.")
-    if is_mixed and keras:
-        note(f"{KERAS_FILE} holds only its network, so it predicts less well than the folder does.")
+    for name in [KERAS_FILE] * keras + [ONNX_FILE] * onnx if is_mixed else ():
+        note(f"{name} holds only its network, so it predicts less well than the folder does.")
     if as_json:
         files = {"path": target, "keras": target / KERAS_FILE if keras else None, "mixed": is_mixed}
+        files["onnx"] = target / ONNX_FILE if onnx else None
         print_json({"model": loaded.name, "version": loaded.version, **files})
     else:
         say(f"Wrote {target}. Next: olai generate {shlex.quote(str(target))}")
@@ -92,7 +97,7 @@ def _log_to_stderr(verbose: bool) -> None:
     logging.getLogger("uvicorn").setLevel(logging.INFO if verbose else logging.WARNING)
 
 
-def _write(bundle: "Bundle", target: Path, keras: bool) -> None:
+def _write(bundle: "Bundle", target: Path, keras: bool, onnx: bool) -> None:
     from olai import packaging
     from olai.storage import publishing
 
@@ -108,6 +113,10 @@ def _write(bundle: "Bundle", target: Path, keras: bool) -> None:
             from olai.training.keras_export import save_keras
 
             save_keras(bundle, draft / KERAS_FILE)
+        if onnx:
+            from olai.onnx_export import save_onnx
+
+            save_onnx(bundle, draft / ONNX_FILE)
 
 
 def up(mlflow_port: Port = 5000, prefect_port: Port = 4200, port: Port = 8000, as_json: Json = False) -> None:

@@ -108,7 +108,7 @@ def _print_outcome(outcome: "SweepOutcome", recipe: "Recipe", file: Path) -> Non
         loss = trial.state if trial.loss is None else f"{trial.loss:.4f}"
         return [trial.number, *(cell(trial, key) for key in keys), loss, ", ".join(marks)]
 
-    measure = "wrong letters" if recipe.objective == "accuracy" else "bits/byte"
+    measure = "wrong letters" if recipe.measure == "accuracy" else "bits/byte"
     columns = [">trial", *(">" + key.replace(".", ".\n") for key in keys), f">validation\n{measure}", ""]
     say()
     print_table(columns, map(row, outcome.trials))

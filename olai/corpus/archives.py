@@ -101,7 +101,7 @@ class Member:
     @contextmanager
     def seekable(self, blocks: Iterable[bytes]) -> Iterator[IO[bytes]]:
         """For formats that are read from their end. A packed file is unpacked to disk, from all of its `blocks`."""
-        if type(self.stream) is io.BufferedReader:
+        if type(self.stream) is io.BufferedReader and self.stream.seekable():
             yield self.stream
             return
         with tempfile.TemporaryFile() as copy:

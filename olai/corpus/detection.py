@@ -23,10 +23,10 @@ def kind_of(sources: Sequence[str], store: Path, progress: OnProgress | None = N
     log = ReadLog()
     files: Counter[str] = Counter()
     size: Counter[str] = Counter()
-    unpacker = Unpacker(_wanted, log, lambda done_bytes: None)
+    unpacker = Unpacker(may_be_read, log, lambda done_bytes: None)
     plain: str = "text"  # what the plain files that are not opened are taken for
     for source in sources:
-        for index, member in enumerate(unpacker.members(fetch(source, store, _wanted, log, progress or silent))):
+        for index, member in enumerate(unpacker.members(fetch(source, store, may_be_read, log, progress or silent))):
             if TWEETS_FILE.fullmatch(member.name):
                 return "poems"  # the rest of a tweet archive is scripts
             if not (kind := _kind_by_name(member, len(sources) == 1)):
@@ -41,7 +41,7 @@ def kind_of(sources: Sequence[str], store: Path, progress: OnProgress | None = N
     return max(files, key=lambda k: (files[k] * (_JAVA_WEIGHT if k == "java" else 1), k == "poems"), default="text")
 
 
-def _wanted(name: str) -> bool:
+def may_be_read(name: str) -> bool:
     return text.wanted(name) or code.wanted(name)
 
 

@@ -2,26 +2,28 @@
 
 import random
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise, product
 from statistics import fmean, median
 
 from olai.cores import side_by_side
 from olai.corpus.dataset import Dataset
+from olai.evaluation.checks import Check, check_metrics
 from olai.evaluation.held_out import HeldOut
+from olai.evaluation.labels import Confusion, confusions, label_metrics
 from olai.evaluation.overlap import Overlap, overlaps
 from olai.evaluation.scores import held_out_scores
 from olai.forms import BASE_WORDS, Form, WholeForm
-from olai.inference.attempt import WITHHELD
 from olai.inference.bundle import Bundle
 from olai.inference.fingerprints import Fingerprints
-from olai.inference.job import SamplingJob
+from olai.inference.job import WITHHELD, SamplingJob
 from olai.inference.stream import one_thread
 from olai.schemas.errors import BadRequest
 
 SAMPLES = 64
 WINDOWED_SAMPLES = 16  # such a network reads its whole window again for each token
+CHECKED_TIMES = 4  # a user's checks see so many times as many samples, since one may pick the winner
 SEED = 0
 # A run of words is marked as copied if real text shares runs so long with the training text less often than this.
 _CHANCE_SHARE = 0.1
@@ -55,18 +57,50 @@ class Evaluation:
     """The recipe's prompts at its temperatures; with a form, raw too."""
     marked_words: int
     """The fewest words and marks in a span that `SampleRow.copied` lists."""
+    confusions: Sequence[Confusion] = ()
 
 
-def evaluate(bundle: Bundle, dataset: Dataset, others: Sequence[Fingerprints] = ()) -> Evaluation:
+def evaluate(
+    bundle: Bundle, dataset: Dataset, others: Sequence[Fingerprints] = (), checks: Mapping[str, Check] | None = None
+) -> Evaluation:
     """What `others` trained on is not scored either, so that versions compare. The same inputs give the same result."""
     held_out = HeldOut(dataset, (bundle.fingerprints, *others))
     with one_thread():
         samples, scores = side_by_side(lambda: _sample(bundle, held_out), lambda: held_out_scores(bundle, held_out))
-    return replace(samples, metrics=scores | samples.metrics)
+    confused = confusions(bundle, held_out.sample("test")) if bundle.manifest.labels else []
+    metrics = scores | label_metrics(confused) | samples.metrics
+    if checks:
+        metrics |= checked_samples(bundle, checks) | _checked_others(bundle, held_out, checks)
+    return replace(samples, metrics=metrics, confusions=confused)
+
+
+def checked_samples(bundle: Bundle, checks: Mapping[str, Check]) -> dict[str, float]:
+    """Each check's mean on samples as they are served, and its standard error."""
+    found = check_metrics(checks, _checked_texts(bundle, raw=False), with_errors=True)
+    return {f"samples_{name}": value for name, value in found.items()}
+
+
+def _checked_others(bundle: Bundle, held_out: HeldOut, checks: Mapping[str, Check]) -> dict[str, float]:
+    raw = _checked_texts(bundle, raw=True)
+    groups = {"raw": raw, "real": _real_texts(bundle, held_out, len(raw), sum(map(len, raw)) // len(raw))}
+    return {
+        f"{group}_{name}": value
+        for group, texts in groups.items()
+        for name, value in check_metrics(checks, texts).items()
+    }
+
+
+def _checked_texts(bundle: Bundle, raw: bool) -> list[str]:
+    bundle.batch().run(job := _job(bundle, "", raw, n=CHECKED_TIMES * _count(bundle)))
+    return _texts(bundle, job, "")
+
+
+def _count(bundle: Bundle) -> int:
+    return WINDOWED_SAMPLES if bundle.manifest.settings.network.window else SAMPLES
 
 
 def _sample(bundle: Bundle, held_out: HeldOut) -> Evaluation:
-    count = WINDOWED_SAMPLES if bundle.manifest.settings.network.window else SAMPLES
+    count = _count(bundle)
     default, raw = _job(bundle, "", raw=False, n=count), _job(bundle, "", raw=True, n=count)
     table = _table(bundle, along_with=[default, raw])
     groups = {"samples": _texts(bundle, default, ""), "raw": _texts(bundle, raw, "")}
@@ -110,7 +144,7 @@ def _job(bundle: Bundle, prompt: str, raw: bool, seed: int = SEED, **options: fl
     """A raw sample starts and stops where one in form would, so that only the mask tells them apart."""
     if raw and isinstance(form := bundle.form, WholeForm):
         return bundle.job(form.context(prompt), raw=True, seed=seed, stop=form.closing or None, **options)
-    return bundle.job(prompt, raw=raw, seed=seed, **options)
+    return bundle.job(prompt, raw=raw, unique=False, seed=seed, **options)
 
 
 def _texts(bundle: Bundle, job: SamplingJob, prompt: str) -> list[str]:

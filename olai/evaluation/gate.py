@@ -1,13 +1,16 @@
 """The gate's decision. It reads bundles and datasets, changes nothing, and gives its reason and what to do next."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
+from statistics import NormalDist
 from typing import NamedTuple
 
 from olai.corpus.dataset import Dataset
 from olai.evaluation.changes import Inspection, difference
+from olai.evaluation.checks import ERROR
 from olai.evaluation.comparison import Comparison, by_accuracy, compare
 from olai.evaluation.held_out import HeldOut
 from olai.inference.bundle import Bundle
@@ -69,10 +72,12 @@ def judge(
     data: Inspection | None = None,
     changed: bool = False,
     accepted: bool = False,
+    check: str | None = None,
 ) -> Verdict:
     """The anchor is the last version that a person accepted, and `data` compares the champion's with the candidate's.
 
     `changed` says that the data or the recipe is not the champion's, and `accepted` that a person accepts held data.
+    `check` is the user's check that is the objective. Between versions that are level on it, their scores decide.
     """
     kinds, suspicion = tuple(data.suspicions if data else ()), " ".join(data.suspicions.values() if data else ())
     if fault := _fault(policy, candidate, champion):
@@ -85,6 +90,8 @@ def judge(
     if suspicion:
         advice = f"Mend the source. To accept it as it is, run `olai promote {candidate.name}`."
         return Verdict("held", suspicion, advice, suspicions=kinds)
+    if check and (decided := _by_check(policy, check, candidate, champion)):
+        return decided
     verdict = _against_champion(policy, candidate, champion, changed)
     if verdict.kind == "passed" and anchor:
         return _against_anchor(policy, candidate, champion, anchor, verdict)
@@ -134,6 +141,22 @@ def _lost_ability(candidate: Contender, champion: Contender) -> Fault | None:
     if (form := its.recipe.sampling.form) not in (None, "lines", own.recipe.sampling.form):
         return Fault(f"It lacks the champion's form, {form}.", force_advice(candidate))
     return None
+
+
+def _by_check(policy: Gate, check: str, candidate: Contender, champion: Contender) -> Verdict | None:
+    key, force = f"samples_{check}", force_advice(candidate)
+    if unmeasured := [each.name for each in (candidate, champion) if key + ERROR not in each.metrics]:
+        return Verdict("undecided", f"The objective is the check {check}, and {unmeasured[0]} has no {key}.", force)
+    own, its = candidate.metrics[key], champion.metrics[key]
+    error = math.hypot(candidate.metrics[key + ERROR], champion.metrics[key + ERROR])
+    if abs(own - its) <= NormalDist().inv_cdf(policy.confidence) * error:
+        return None
+    finding = (
+        f"It is {'better' if own > its else 'worse'} by the check {check}, with {100 * policy.confidence:g}% "
+        f"confidence: {own:.4g} against the champion's {its:.4g}."
+    )
+    figures = {f"candidate_{key}": own, f"champion_{key}": its}
+    return Verdict("passed", finding, figures=figures) if own > its else Verdict("refused", finding, force, figures)
 
 
 def _against_champion(policy: Gate, candidate: Contender, champion: Contender, changed: bool) -> Verdict:

@@ -40,8 +40,14 @@ def measure(scorer: Scorer, texts: Sequence[str], objective: Objective, prefix: 
 
 
 def loss(metrics: Mapping[str, float], objective: Objective) -> float:
-    """What picks checkpoints and variants. It is by validation, and lower is better."""
+    """What picks checkpoints. It is by validation, and lower is better."""
     return 1 - metrics["validation_accuracy"] if objective == "accuracy" else metrics["validation_bits_per_byte"]
+
+
+def standing(metrics: Mapping[str, float], recipe: Recipe) -> tuple[float, float]:
+    """What picks variants. Lower is better."""
+    checked = metrics.get(f"samples_{check}", -np.inf) if (check := recipe.deciding_check) else 0
+    return -checked, loss(metrics, recipe.measure)
 
 
 def count_ngram(documents: Iterable[Document], tokenizer: Tokenizer, min_count: int = 1) -> Ngram:
@@ -53,7 +59,7 @@ def count_ngram(documents: Iterable[Document], tokenizer: Tokenizer, min_count: 
 
 def baseline(recipe: Recipe, held_out: HeldOut) -> dict[str, float]:
     """A character n-gram on the test split and, where the recipe is about accuracy, the table of prefixes."""
-    dataset, by_accuracy = held_out.dataset, recipe.objective == "accuracy"
+    dataset, by_accuracy = held_out.dataset, recipe.measure == "accuracy"
     documents, texts = dataset.sample("train", NGRAM_CHARACTERS), held_out.texts("test")
     tokenizer = learn_tokenizer((d.text for d in documents), "letters" if by_accuracy else "characters")
     score = Scorer(tokenizer, count_ngram(documents, tokenizer), ends=not dataset.manifest.running).total(texts)

@@ -1,6 +1,7 @@
-"""The table of forms: a module or package for each `FormName`, with its class as `FORM`.
+"""The table of forms: a module or package for each `FormName`, with its class as `FORM`, which takes a lexicon.
 
-A form is a kind of text with rules: it masks a sampler, checks a text, and describes one.
+A form is a kind of text with rules: it masks a sampler, checks a text, and describes one. The one in `pattern` has
+no name, since its rules are the user's.
 """
 
 from collections.abc import Iterable
@@ -68,8 +69,6 @@ class Description:
 class Form(Protocol):
     """By itself, a form only guides each token. Its samples stream and stop as others do, and take any prompt."""
 
-    def __init__(self, lexicon: Lexicon) -> None: ...
-
     def mask(self, prompt: str, budget: Budget, label: str | None = None) -> Mask | None:
         """None if the form has nothing to say of what follows this prompt."""
 
@@ -102,7 +101,7 @@ class WholeForm(Form, Protocol):
         """What the network reads in place of the prompt."""
 
     def lay_out(self, prompt: str, completion: str) -> str:
-        """The completion as it is shown. Only white space may change."""
+        """The completion as it is shown."""
 
     def trim(self, text: str) -> str:
         """As much of an unmasked sample as was meant for one text in this form."""

@@ -8,12 +8,12 @@ from typing import NamedTuple, Self
 import regex
 
 from olai.forms import BASE_WORDS, Budget, Description, Example, Form, Lexicon
+from olai.text.normalization import SPACED_LETTER
 
 OWN_WORDS = "words"
 # Scripts without spaces have no words to spell. An apostrophe divides a word, as it does for the sample metrics.
-_LETTER = r"[\p{L}\p{M}\u200c\u200d--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
-_WORD = regex.compile(f"{_LETTER}+", regex.VERSION1)
-_OPEN_WORD = regex.compile(rf"(?r){_LETTER}*\Z", regex.VERSION1)
+_WORD = regex.compile(f"{SPACED_LETTER}+", regex.VERSION1)
+_OPEN_WORD = regex.compile(rf"(?r){SPACED_LETTER}*\Z", regex.VERSION1)
 _NAMED_FAULTS = 10
 
 

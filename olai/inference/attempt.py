@@ -10,9 +10,11 @@ import numpy as np
 import regex
 
 from olai.forms import Mask
-from olai.inference.job import Finish, Sample, SamplingJob
+from olai.forms.pattern import PatternMask
+from olai.inference.job import WITHHELD, Finish, Sample, SamplingJob
 from olai.inference.prompt import Branch
 from olai.inference.stream import Floats
+from olai.text.normalization import WORD_REST
 from olai.text.sentences import last_break, last_sentence_end
 from olai.text.tokenizer import BOUNDARY, BY_LETTER, Tokenizer
 
@@ -33,11 +35,6 @@ _FULL_LENGTH_ATTEMPTS = 3  # a long attempt uses up more of them: this many more
 # at least this for each attempt.
 TEMPERATURE_STEP = 0.1
 MAX_RETRY_TEMPERATURE = 1.2
-
-WITHHELD = (
-    "The last attempt is withheld as a possible copy of training text, and none before it would do. "
-    "Try another prompt, or --raw to allow copies."
-)
 
 
 class RepeatPenalty:
@@ -74,7 +71,7 @@ class SampleAttempt:
         self.generator = np.random.default_rng([job.seed, index, number])
         warmed = max(job.temperature + TEMPERATURE_STEP * copies, TEMPERATURE_STEP * number)
         self.temperature = max(job.temperature, min(warmed, MAX_RETRY_TEMPERATURE))
-        self.branch = _choose(job.reader.branches, self.temperature, self.generator)
+        self.branch = _choose(job.branches, self.temperature, self.generator)
         self.mask, self._owed = job.mask, self.branch.owed
         self.repeat_penalty = RepeatPenalty(job.tokenizer)
         self.drawn = ""  # a character for each token
@@ -111,9 +108,12 @@ class SampleAttempt:
         pieces: Sequence[str] = self.job.pieces
         if self._owed:  # the mask has read that already, with the prompt
             pieces, self._owed = [piece.removeprefix(self._owed) or piece for piece in pieces], ""
-        token, self.mask, overruled = best_allowed(scores, self.mask, pieces)
+        if self.job.ends_outside_pattern and _leaves(self.mask, pieces[int(scores.argmax())]):
+            self.mask = None
+            return BOUNDARY
+        token, self.mask, overruled = best_allowed(scores, self.mask, pieces, pieces is self.job.pieces)
         self._tolerance -= overruled
-        if self._tolerance < 0:
+        if self._tolerance < 0 or token == BOUNDARY:
             token, self.mask = BOUNDARY, None
         return token
 
@@ -183,11 +183,12 @@ class SampleAttempt:
         check, form = self.job.copy_check, self.job.form
         if check is None or self._is_new:
             return False
+        is_whole = self._is_whole or bool(self.job.unique)
         if not form:
-            return check.is_copy(prompt, completion, self._is_whole)
+            return check.is_copy(prompt, completion, is_whole)
         typed = set(prompt.splitlines())  # a line that the user wrote is theirs to repeat
         lines = (prompt + completion).splitlines() if form.lines_are_passages else []
-        return check.is_copy_in_form(prompt, completion, [line for line in lines if line not in typed], self._is_whole)
+        return check.is_copy_in_form(prompt, completion, [line for line in lines if line not in typed], is_whole)
 
 
 def _choose(branches: list[Branch], temperature: float, generator: np.random.Generator) -> Branch:
@@ -196,7 +197,14 @@ def _choose(branches: list[Branch], temperature: float, generator: np.random.Gen
     return max(branches, key=lambda branch: branch.log_weight + temperature * generator.gumbel())
 
 
-def best_allowed(scores: Floats, mask: Mask, pieces: Sequence[str]) -> tuple[int, Mask | None, float]:
+def _leaves(mask: Mask, piece: str) -> bool:
+    """Running text has no end of its own. It ends where it is whole, and its next word or mark is forbidden."""
+    return bool(mask.after("")) and not WORD_REST.fullmatch(piece[:1]) and not mask.after(piece)
+
+
+def best_allowed(
+    scores: Floats, mask: Mask, pieces: Sequence[str], are_whole: bool = True
+) -> tuple[int, Mask | None, float]:
     """The same choice as masking every token, but the form is asked only about those that could still win.
 
     Returns the token, the mask after it, and by how much another token would have won without the mask.
@@ -207,6 +215,8 @@ def best_allowed(scores: Floats, mask: Mask, pieces: Sequence[str]) -> tuple[int
         scores[token] = -np.inf
         if (after := mask.after(pieces[token])) and (score := score - (after.cost - mask.cost)) > best_score:
             best, best_score, best_mask = token, score, after
+        elif are_whole and isinstance(mask, PatternMask):  # a pattern may allow few of many, and can say which
+            scores[mask.forbidden()], are_whole = -np.inf, False
     return best, best_mask, unmasked - best_score
 
 

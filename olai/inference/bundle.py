@@ -3,6 +3,7 @@
 import copy
 import json
 import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -15,24 +16,28 @@ from pydantic import ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from olai.forms import Lexicon, make_form
+from olai.forms import Form, Lexicon, make_form
+from olai.forms.pattern import PatternForm
+from olai.inference.classifier import Classification, Classifier
 from olai.inference.completion import Completion, complete
 from olai.inference.copies import CopyCheck
 from olai.inference.fingerprints import Fingerprints
 from olai.inference.job import Sample, SamplingJob, SamplingModel
+from olai.inference.logprobs import LogprobReader
 from olai.inference.predictors import Predictor
 from olai.inference.predictors.mixture import Mixture
 from olai.inference.predictors.network import network_of
 from olai.inference.predictors.ngram import Ngram
 from olai.inference.predictors.steering import Steered
 from olai.inference.sampler import SamplingBatch
-from olai.inference.scorer import Score, Scorer
+from olai.inference.scorer import Scorer, TextScore, TextScorer
 from olai.inference.stream import one_thread
+from olai.inference.texts import Blocks, checked
 from olai.schemas.bundle import BundleManifest
 from olai.schemas.errors import BadBundle, BadRequest
 from olai.schemas.sampling import Request
 from olai.text.normalization import normalize
-from olai.text.tokenizer import Tokenizer, utf8
+from olai.text.tokenizer import Tokenizer
 
 PIECES_FILE = "pieces.json"
 NETWORK_FILE = "network.safetensors"
@@ -41,11 +46,13 @@ GATE_WEIGHTS = "trust"  # the array in that file which is the mixture's, not the
 WRITING_GATE_WEIGHTS = "writing_gate"  # another, if samples are drawn without the mixture's cache
 FINGERPRINTS_FILE = "memory.safetensors"
 LEXICON_FILE = "lexicon.json"  # in a bundle with a form or with a base's words only
+LABELS_FILE = "labels.safetensors"  # what `classify` keeps of each label's text
+EMPTY = "The text is empty, so there is nothing to score. Give at least one character."
 _SMOKE_TEST_TOKENS = 8
 
 
 class Bundle:
-    requirements = ("numpy", "pydantic", "regex", "safetensors", "threadpoolctl")
+    requirements = ("llguidance", "numpy", "pydantic", "regex", "safetensors", "threadpoolctl")
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -64,14 +71,15 @@ class Bundle:
         sampling, by_word = self.manifest.recipe.sampling, self.tokenizer.kind == "letters"
         has_lexicon = sampling.form or (path / LEXICON_FILE).exists()
         self.lexicon: Lexicon = json.loads((path / LEXICON_FILE).read_bytes()) if has_lexicon else {}
-        self.form = make_form(sampling.form, self.lexicon) if sampling.form else None
+        self.form: Form | None = make_form(sampling.form, self.lexicon) if sampling.form else None
+        if sampling.has_rules:
+            self.form = PatternForm(sampling)
         self._sampling_model = SamplingModel(
             self.tokenizer,
             Steered(writer, self.network) if self.manifest.labels else writer,
             sampling,
             ends=by_word or not self.manifest.running,
-            # To a model of letters a document is a word, and a real word is no fault.
-            copy_check=None if by_word else CopyCheck(self.fingerprints, private=self.manifest.public is False),
+            copy_check=CopyCheck(self.fingerprints, private=self.manifest.public is False),
             form=self.form,
             sentence_gap=self.manifest.sentence_gap,
         )
@@ -113,21 +121,45 @@ class Bundle:
             raise BadRequest(f"Cannot generate with {_first_fault(error)}.") from None
         return SamplingJob(self._sampling_model, request, self.label_id(request.label))
 
-    def complete(self, prefix: str, top: int = 5) -> Completion:
-        if top < 1:
-            raise BadRequest(f"Cannot list the top {top} candidates. Ask for 1 or more.")
+    def complete(self, prefix: str, top: int = 5, label: str | None = None) -> Completion:
+        _check_top(top)
+        is_code = self.manifest.code or "java" in (self.tokenizer.kind, self.manifest.recipe.sampling.form)
         with one_thread():
-            return complete(self.tokenizer, self.predictor, normalize(prefix), top)
+            return complete(self.tokenizer, self.predictor, normalize(prefix), top, self.label_id(label), is_code)
 
-    def score(self, text: str) -> Score:
+    def score(self, text: str, label: str | None = None, threads: int = 1) -> TextScore:
         """How well the text is predicted. The corpus's separator in it is the end of a document."""
-        if not (text := normalize(text)):
-            raise BadRequest("The text is empty, so there is nothing to score. Give at least one character.")
-        separator = self.manifest.separator
-        parts = text.split(separator) if separator else [text]
-        spent = Scorer(self.tokenizer, self.predictor, ends=True).token_bits([*map(self.tokenizer.encode, parts)])
-        bits = sum(part.sum() for part in spent) - spent[-1][-1]  # the text stops, but does not say that it ends
-        return Score(float(bits), len(utf8(text)), len(text))
+        (found,) = self.score_each([text], label, threads)
+        if not found.characters:
+            raise BadRequest(EMPTY)
+        return found
+
+    def score_each(
+        self, texts: Iterable[str], label: str | Iterable[str | None] | None = None, threads: int = 1
+    ) -> list[TextScore]:
+        """`label` is one for all, or one for each. An empty text has no bits."""
+        listed = checked(texts)
+        names = [label] * len(listed) if isinstance(label, str) or not isinstance(label, Iterable) else list(label)
+        if len(names) != len(listed):
+            raise BadRequest(f"There are {len(names):,} labels for {len(listed):,} texts. Give one, or one for each.")
+        numbers = {name: self.label_id(name) for name in dict.fromkeys(names)}
+        return list(self.text_scorer.each(zip(listed, map(numbers.__getitem__, names), strict=True), threads))
+
+    @property
+    def text_scorer(self) -> TextScorer:
+        return TextScorer(self.tokenizer, self.predictor, self.manifest.separator)
+
+    def classify(self, texts: Iterable[Blocks], top: int = 5, threads: int = 1) -> Iterator[Classification]:
+        _check_top(top)
+        return self._classifier.each(texts, top, threads)
+
+    @cached_property
+    def _classifier(self) -> Classifier:
+        counts = self._arrays(LABELS_FILE) if (self.path / LABELS_FILE).exists() else {}
+        return Classifier(self.tokenizer, self.network, self._labels(), counts, ends=not self.manifest.running)
+
+    def logprob_reader(self, top: int, label: str | None = None) -> LogprobReader:
+        return LogprobReader(self.tokenizer, self.predictor, self.manifest.separator, self.label_id(label), top)
 
     def smoke_test(self) -> str | None:
         """Why this bundle is unfit to be served, if it is: it must generate and score."""
@@ -142,15 +174,21 @@ class Bundle:
             return f"It cannot generate: {error!r:.200}."
 
     def label_id(self, label: str | None) -> int:
-        labels = self.manifest.labels
         if label is None:
             return 0
-        if not labels:
-            raise BadRequest(f"Variant {self.manifest.variant} takes no label. Use a one-to-many variant's version.")
+        labels, label = self._labels(), normalize(str(label))
         if label not in labels:
             nearest = ", ".join(get_close_matches(label, labels, n=5, cutoff=0))
             raise BadRequest(f"{label!r} is not one of this version's {len(labels)} labels. The nearest: {nearest}.")
         return 1 + labels.index(label)
+
+    def _labels(self) -> Sequence[str]:
+        if not self.manifest.labels:
+            raise BadRequest(
+                f"Variant {self.manifest.variant} takes no label. Use a one-to-many variant's version, or train one "
+                "with --set network.structure=one-to-many --set corpus.label=FIELD."
+            )
+        return self.manifest.labels
 
     def _arrays(self, name: str) -> dict[str, NDArray[Any]]:
         return load_file(self.path / name)
@@ -160,6 +198,13 @@ def read_fingerprints(folder: Path) -> Fingerprints:
     return Fingerprints(load_file(folder / FINGERPRINTS_FILE))
 
 
+def _check_top(top: int) -> None:
+    if top < 1:
+        raise BadRequest(f"Cannot list the top {top} candidates. Ask for 1 or more.")
+
+
 def _first_fault(error: ValidationError) -> str:
     fault = error.errors()[0]
+    if not fault["loc"]:
+        return fault["msg"].removeprefix("Value error, ")
     return f"{'.'.join(map(str, fault['loc']))} = {fault['input']!r:.60}: {fault['msg']}"

@@ -13,8 +13,10 @@ from olai.inference.stream import State, copy_rows, join_rows, softmax
 from olai.text.tokenizer import BOUNDARY, Tokenizer
 
 _WORD_END = regex.compile(r"(?r)[\p{L}\p{M}]*\Z")
+_NAME_END = regex.compile(r"(?r)[\p{L}\p{M}\p{N}_]*\Z")  # of a word of code
 _MAX_WORD = 24
 _CONTEXT_CHARACTERS = 2000
+_CODE_CONTEXT_CHARACTERS = 20_000  # a name may have been declared far above
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,13 @@ class Completion:
     words: list[Candidate]
 
 
-def complete(tokenizer: Tokenizer, predictor: Predictor, prefix: str, top: int) -> Completion:
-    prefix = (prefix.lower() if tokenizer.kind == "letters" else prefix)[-_CONTEXT_CHARACTERS:]
-    reader = PromptReader(tokenizer, predictor, prefix)
+def complete(
+    tokenizer: Tokenizer, predictor: Predictor, prefix: str, top: int, label: int, is_code: bool
+) -> Completion:
+    prefix = (prefix.lower() if tokenizer.kind == "letters" else prefix)[
+        -(_CODE_CONTEXT_CHARACTERS if is_code else _CONTEXT_CHARACTERS) :
+    ]
+    reader = PromptReader(tokenizer, predictor, prefix, label)
     reader.read(reader.tokens)
     branches = reader.branches
     state = join_rows([branch.state for branch in branches])
@@ -46,42 +52,43 @@ def complete(tokenizer: Tokenizer, predictor: Predictor, prefix: str, top: int) 
         for token in branch.allowed.tolist():
             if tokenizer.pieces[token] or token == BOUNDARY:
                 found[texts[row][token]] += joint.item(row, token)
-    begun = _WORD_END.search(prefix)[0]
-    return Completion(_likeliest(found, top), _words(tokenizer.pieces, predictor, state, joint, texts, begun, top))
+    words = _WordSearch(tokenizer.pieces, predictor, _NAME_END if is_code else _WORD_END)
+    return Completion(_likeliest(found, top), words.after(prefix, state, joint, texts, top))
 
 
-def _words(
-    pieces: Sequence[str],
-    predictor: Predictor,
-    state: State,
-    joint: np.ndarray,
-    texts: Sequence[Sequence[str]],
-    begun: str,
-    top: int,
-) -> list[Candidate]:
-    """A beam search for the ends of a begun word. For each row and token, `texts` has what that adds to the word."""
-    beam, found = [begun] * len(texts), defaultdict[str, float](float)
-    roles, later_roles = np.array([_roles(each) for each in texts]), _roles(pieces)[None]
-    for _ in range(_MAX_WORD):
-        for word, weight in zip(beam, (joint * roles[:, 1]).sum(axis=1).tolist(), strict=True):
-            found[word] += weight
-        growing = (joint * roles[:, 0]).ravel()
-        best = np.argsort(-growing)[: 3 * top]
-        weights = growing[best]
-        if not weights[0] or sum(weight >= weights[0] for word, weight in found.items() if word) >= top:
-            break  # no longer word can still get into the list
-        rows, symbols = np.divmod(best, len(pieces))
-        beam = [beam[row] + texts[row][symbol] for row, symbol in zip(rows, symbols, strict=True)]
-        state, texts, roles = copy_rows(state, rows), [pieces] * len(rows), later_roles
-        joint = softmax(predictor.step(state, symbols.astype(np.int32))) * weights[:, None]
-    return _likeliest({word: weight for word, weight in found.items() if word and weight}, top)
+@dataclass(frozen=True)
+class _WordSearch:
+    """A beam search for the ends of a begun word."""
 
+    pieces: Sequence[str]
+    predictor: Predictor
+    word_end: regex.Pattern
 
-def _roles(texts: Sequence[str]) -> np.ndarray:
-    """(2, symbols): whether each token is all within a word, and whether it ends one."""
-    within = [bool(text and _WORD_END.fullmatch(text)) for text in texts]
-    ends = [not _WORD_END.fullmatch(text[0]) if text else token == BOUNDARY for token, text in enumerate(texts)]
-    return np.array([within, ends])
+    def after(
+        self, prefix: str, state: State, joint: np.ndarray, texts: Sequence[Sequence[str]], top: int
+    ) -> list[Candidate]:
+        """For each row and token, `texts` has what that adds to the word."""
+        beam, found = [self.word_end.search(prefix)[0]] * len(texts), defaultdict[str, float](float)
+        roles, later_roles = np.array([self._roles(each) for each in texts]), self._roles(self.pieces)[None]
+        for _ in range(_MAX_WORD):
+            for word, weight in zip(beam, (joint * roles[:, 1]).sum(axis=1).tolist(), strict=True):
+                found[word] += weight
+            growing = (joint * roles[:, 0]).ravel()
+            best = np.argsort(-growing)[: 3 * top]
+            weights = growing[best]
+            if not weights[0] or sum(weight >= weights[0] for word, weight in found.items() if word) >= top:
+                break  # no longer word can still get into the list
+            rows, symbols = np.divmod(best, len(self.pieces))
+            beam = [beam[row] + texts[row][symbol] for row, symbol in zip(rows, symbols, strict=True)]
+            state, texts, roles = copy_rows(state, rows), [self.pieces] * len(rows), later_roles
+            joint = softmax(self.predictor.step(state, symbols.astype(np.int32))) * weights[:, None]
+        return _likeliest({word: weight for word, weight in found.items() if word and weight}, top)
+
+    def _roles(self, texts: Sequence[str]) -> np.ndarray:
+        """(2, symbols): whether each token is all within a word, and whether it ends one."""
+        within = [bool(text and self.word_end.fullmatch(text)) for text in texts]
+        ends = [not self.word_end.fullmatch(text[0]) if text else token == BOUNDARY for token, text in enumerate(texts)]
+        return np.array([within, ends])
 
 
 def _likeliest(probabilities: dict[str, float], top: int) -> list[Candidate]:

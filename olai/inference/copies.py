@@ -1,7 +1,8 @@
 """The sampler's check for copies of training text.
 
 A caller who may choose the prompt can put any guess before it, and see whether the sample is drawn again. So for a
-private corpus, text that holds the prompt is compared with blurred fingerprints only.
+private corpus, text that holds the prompt is compared with blurred fingerprints only. So is all text that a caller's
+pattern could have dictated.
 """
 
 from collections.abc import Sequence
@@ -15,6 +16,10 @@ class CopyCheck:
     def __init__(self, fingerprints: Fingerprints, private: bool = False) -> None:
         self._exact = fingerprints  # in an export, blurred too
         self._blurred = fingerprints.blurred() if private or fingerprints.is_blurred else None
+
+    def blurred(self) -> "CopyCheck":
+        """The same, but that it confirms no guess wherever in the sample that stands."""
+        return CopyCheck(self._blurred) if self._blurred and not self._exact.is_blurred else self
 
     def is_new(self, completion: str) -> bool:
         """Whether no sample that starts so can be a copy."""

@@ -79,10 +79,10 @@ class Fingerprints:
 
     def blurred(self) -> Self:
         """Hashes of whole documents and passages only, cut so short that a match confirms nothing."""
+        if self.is_blurred:
+            return self
         hashes = np.concatenate([self.arrays["documents"], self.arrays["passages"]])
-        mask = self.arrays.get(
-            "mask", ~(~np.zeros(1, np.uint64) >> np.uint64(len(hashes).bit_length() + _BLURRED_BITS))
-        )
+        mask = ~(~np.zeros(1, np.uint64) >> np.uint64(len(hashes).bit_length() + _BLURRED_BITS))
         arrays = {"documents": np.sort(hashes & mask), "passages": hashes[:0], "shingles": hashes[:0], "mask": mask}
         own = type(self)(arrays | {"ceiling": ~np.zeros(1, np.uint64)})
         return own.on_base(self._base.blurred()) if self._base else own

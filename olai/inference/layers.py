@@ -33,6 +33,12 @@ def weight_shapes(network: Architecture, symbols: int, labels: int = 0) -> dict[
     return found | {"output.kernel": (units, symbols), "output.bias": (symbols,)}
 
 
+def first_table(weights: Weights) -> Floats:
+    """What each symbol feeds to the first layer, (symbols, gates * units)."""
+    table = weights["embedding"] @ weights["layer0.kernel"] if "embedding" in weights else weights["layer0.kernel"]
+    return table + weights["layer0.bias"]
+
+
 def output_kernel(weights: Weights) -> Floats:
     """(units, symbols), whether stored so or tied to the embedding."""
     if "output.kernel" in weights:
@@ -48,18 +54,17 @@ class Layers:
         self._units, cell = network.units, cell_class(network.cell)(network.units)
         self._step, prepare = cell.step, cell.prepare
         self.state_names = [[f"{state}{layer}" for state in cell.states] for layer in range(network.layers)]
-        table = weights["embedding"] @ weights["layer0.kernel"] if "embedding" in weights else weights["layer0.kernel"]
-        self._table = prepare(table + weights["layer0.bias"])  # (symbols, gates * units)
+        self._table = prepare(first_table(weights))
         self._labels = prepare(weights["labels"]) if "labels" in weights else None
         self._layers = [  # the first has the table in place of a kernel and a bias
             (
-                (_on_grid(prepare(weights[f"layer{n}.kernel"])), prepare(weights[f"layer{n}.bias"])) if n else None,
-                _on_grid(prepare(weights[f"layer{n}.recurrent"])),
+                (on_grid(prepare(weights[f"layer{n}.kernel"])), prepare(weights[f"layer{n}.bias"])) if n else None,
+                on_grid(prepare(weights[f"layer{n}.recurrent"])),
                 names,
             )
             for n, names in enumerate(self.state_names)
         ]
-        self._output = _on_grid(output_kernel(weights))
+        self._output = on_grid(output_kernel(weights))
         self._output_bias = weights["output.bias"][None]
 
     def start(self, labels: Ids) -> State:
@@ -88,7 +93,7 @@ class Layers:
         return logits
 
 
-def _on_grid(weights: Floats) -> Floats:
+def on_grid(weights: Floats) -> Floats:
     """Also starts the array on a cache line, which NumPy does not: small products then run up to twice as fast."""
     buffer = np.empty(weights.nbytes + _CACHE_LINE_BYTES, np.uint8)
     start = -buffer.ctypes.data % _CACHE_LINE_BYTES

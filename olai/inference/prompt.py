@@ -44,16 +44,13 @@ class PromptReader:
         self._endings = _open_endings(tokenizer, symbols.tolist())
         forks = len(self._endings)
         self._unread, self._last = symbols[:-forks, None], symbols[-forks:].tolist()
-        if predictor.context_symbols:
-            self._unread = self._unread[-predictor.context_symbols :]
 
     @property
     def ready(self) -> bool:
         return bool(self.branches)
 
     def read(self, max_symbols: int) -> None:
-        for symbol in self._unread[:max_symbols]:
-            self._predictor.step(self._state, symbol)
+        self._predictor.read(self._state, self._unread[:max_symbols])
         self._unread = self._unread[max_symbols:]
         if not len(self._unread):
             self.branches = self._branch()

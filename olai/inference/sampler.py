@@ -7,6 +7,7 @@ is made ahead, a ban is noise of minus infinity, and a step costs one sum and on
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -25,7 +26,10 @@ _CACHED_NOISE = 1 << 16  # numbers that stay in the processor's cache from one o
 
 @dataclass(frozen=True)
 class Piece:
-    """New text of one sample, never taken back. A sample's pieces add up to its completion."""
+    """New text of one sample, never taken back. A sample's pieces add up to its completion.
+
+    A job that has been refused ends with an empty one.
+    """
 
     job: SamplingJob
     index: int
@@ -70,7 +74,8 @@ class SamplingBatch:
             self._read_prompts()
             self._regroup()
             drawn = self._burst().T.tolist() if self._attempts else []
-        return [piece for piece in map(self._finish_burst, self._attempts, drawn) if piece.text or piece.sample]
+        pieces = chain.from_iterable(map(self._finish_burst, self._attempts, drawn))
+        return [piece for piece in pieces if piece.text or piece.sample or piece.job.refusal]
 
     def _read_prompts(self) -> None:
         readers = [job.reader for job in self._jobs if not job.reader.ready]
@@ -91,7 +96,7 @@ class SamplingBatch:
 
     def _admit(self, running: list[SampleAttempt]) -> list[SampleAttempt]:
         """Free rows go to the jobs that have the fewest, so that a large `n` starves nobody."""
-        waiting = [job for job in self._jobs if job.started < job.request.n and job.reader.ready]
+        waiting = [job for job in self._jobs if job.started < job.wanted and job.reader.ready]
         if not waiting:
             return []
         rows, admitted = Counter(attempt.job for attempt in running), list[SampleAttempt]()
@@ -102,7 +107,7 @@ class SamplingBatch:
             admitted.append(SampleAttempt(job, job.started))
             job.started += 1
             rows[job] += 1
-            if job.started == job.request.n:
+            if job.started == job.wanted:
                 waiting.remove(job)
         return admitted
 
@@ -147,15 +152,22 @@ class SamplingBatch:
         noise[:, :, self._banned] = -np.inf
         return noise.swapaxes(0, 1)
 
-    def _finish_burst(self, attempt: SampleAttempt, drawn: list[int]) -> Piece:
+    def _finish_burst(self, attempt: SampleAttempt, drawn: list[int]) -> list[Piece]:
+        job = attempt.job
         attempt.extend(drawn)
-        outcome = attempt.outcome() if attempt.finish else None
+        outcome = attempt.outcome() if attempt.finish and not job.done else None
         if isinstance(outcome, SampleAttempt):
             self._retries.append(outcome)
             outcome = None
-        elif outcome:
-            attempt.job.finished[attempt.index] = outcome
-        return Piece(attempt.job, attempt.index, attempt.take_final_text(outcome), outcome)
+        if job.refusal:
+            return [Piece(job, attempt.index, "", None)]
+        if job.unique:
+            settled = dict(enumerate(job.unique.offer(attempt.index, outcome) if outcome else (), len(job.finished)))
+            job.finished |= settled
+            return [Piece(job, index, sample.completion, sample) for index, sample in settled.items()]
+        if outcome:
+            job.finished[attempt.index] = outcome
+        return [Piece(job, attempt.index, attempt.take_final_text(outcome), outcome)]
 
 
 def gumbel(generators: Sequence[np.random.Generator], temperatures: Floats, steps: int, symbols: int) -> Floats:

@@ -14,9 +14,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from olai.recipes.errors import explain, suggestion
-from olai.schemas.corpus import SOURCE_KEYS, URL, file_name, public
+from olai.recipes.grammars import read_grammar
+from olai.schemas.corpus import SOURCE_KEYS, URL, Text, file_name, public
 from olai.schemas.errors import BadRecipe
-from olai.schemas.recipe import Recipe
+from olai.schemas.recipe import Recipe, check_source
 from olai.schemas.variant import BUDGETS
 
 BUILT_IN_FOLDER = Path(__file__).parent
@@ -25,6 +26,7 @@ SCHEME = re.compile(r"[a-zA-Z][\w+.-]+:")  # two letters or more, since one is a
 Table = dict[str, Any]
 
 SECTIONS_OF_EVERY_VARIANT = ("training", "network", "tokenizer")
+_READING_KEYS = [f"corpus.{key}" for key in ("text", "format", "header", "encoding", "line_breaks")]
 
 
 def built_in_names() -> list[str]:
@@ -56,7 +58,26 @@ def load_recipe(
         loaded = Recipe.model_validate(table)
     except ValidationError as error:
         raise BadRecipe(f"{recipe or table['name']}: {explain(error)}") from None
+    for check in loaded.checks.items():
+        check_source(*check)
+    if loaded.sampling.has_rules:
+        from olai.forms.pattern import PatternForm
+
+        PatternForm(loaded.sampling)  # raises now, and not after training
     return loaded.with_inferred_name() if loaded.name == inferred else loaded
+
+
+def reading_settings(settings: Sequence[str]) -> Text:
+    """`--set` for a command that reads a source and has no recipe."""
+    table: Table = {"corpus": {}}
+    for setting in settings:
+        if setting.partition("=")[0].strip() not in _READING_KEYS:
+            raise BadRecipe(f"--set {setting:.80} has no bearing on reading. Set one of {', '.join(_READING_KEYS)}.")
+        apply_setting(table, setting)
+    try:
+        return Text.model_validate(table["corpus"] | {"kind": "text", "label": False})
+    except ValidationError as error:
+        raise BadRecipe(f"corpus.{explain(error)}") from None
 
 
 def _forget_public(table: Table) -> None:
@@ -127,11 +148,21 @@ def _anchor_paths(table: Table, folder: Path) -> None:
     for training in (each.get("training") for each in (table, *variants) if isinstance(each, dict)):
         if isinstance(training, dict) and str(training.get("warm_start")).startswith("."):
             training["warm_start"] = str(folder / training["warm_start"])
+    if isinstance(checks := table.get("checks"), dict):
+        table["checks"] = {
+            name: _anchored_check(at, folder) if isinstance(at, str) else at for name, at in checks.items()
+        }
+    if isinstance(sampling := table.get("sampling"), dict) and isinstance(sampling.get("grammar"), str):
+        sampling["grammar"] = read_grammar(sampling["grammar"], folder)  # so that keys and bundles hold its text
     corpus: Any = table.get("corpus")
     for key in SOURCE_KEYS if isinstance(corpus, dict) else ():
         sources = [corpus[key]] if isinstance(corpus.get(key), str) else corpus.get(key)
         if isinstance(sources, list):  # validation names any other fault
             corpus[key] = [absolute_source(item, folder) if isinstance(item, str) else item for item in sources]
+
+
+def _anchored_check(location: str, folder: Path) -> str:
+    return str(folder / os.path.expanduser(location)) if ":" in location else location  # noqa: PTH111
 
 
 def _table_for(sources: Sequence[str]) -> Table:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from olai.forms import BASE_WORDS
-from olai.inference.bundle import LEXICON_FILE, NGRAM_FILE, PIECES_FILE
-from olai.report.findings import OBJECTIVES, SAMPLE_METRICS, SCORES
+from olai.inference.bundle import LABELS_FILE, LEXICON_FILE, NGRAM_FILE, PIECES_FILE
+from olai.report.findings import OBJECTIVES, SCORES, sample_formats
 from olai.report.templating import render
 from olai.schemas.bundle import MANIFEST_FILE, BundleManifest
 from olai.schemas.dataset import DatasetManifest
@@ -45,7 +45,7 @@ def card(
         held=training_text_held(folder, manifest),
         objective=OBJECTIVES[manifest.recipe.objective],
         scores=[score for score in SCORES if score.of(metrics, "test") is not None],
-        sample_metrics=[metric for metric in SAMPLE_METRICS if metric.of(metrics, "samples") is not None],
+        sample_metrics=sample_formats(metrics),
     )
 
 
@@ -66,6 +66,8 @@ def training_text_held(folder: Path, manifest: BundleManifest) -> dict[str, str]
         held[LEXICON_FILE] = f"a lexicon of {len(words):,} words of the training text"
     if pieces := sum(len(GRAPHEME.findall(piece)) > 1 for piece in json.loads((folder / PIECES_FILE).read_bytes())):
         held[PIECES_FILE] = f"a vocabulary with {pieces:,} words or parts of words of the training text"
+    if (folder / LABELS_FILE).exists():
+        held[LABELS_FILE] = f"each label's counts of {'repeated ' * (manifest.public is False)}pairs of tokens"
     if manifest.labels:
         held[MANIFEST_FILE] = f"the corpus's {len(manifest.labels):,} labels"
     return held

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from olai.evaluation.checks import measured_checks
 from olai.inference.cells import cell_class
 from olai.report.variant import ReportedVariant
 from olai.schemas.bundle import BundleManifest, part_in_words
@@ -44,6 +45,7 @@ SCORES = (
     BITS,
     MetricFormat("bits_per_char", "bits per character", format=".3f"),
     MetricFormat("bits_per_byte_given_label", "bits per byte with label", format=".3f"),
+    MetricFormat("label_accuracy", "labels told rightly", format=".1%"),
 )
 
 SAMPLE_METRICS = (
@@ -61,6 +63,17 @@ SAMPLE_METRICS = (
     MetricFormat("distinct", "distinct", "Texts that differ from all the others"),
     MetricFormat("median_words", "median length", "In words and marks", ".0f"),
 )
+
+
+def check_format(name: str) -> MetricFormat:
+    return MetricFormat(name, name, "The mean of your check", ".3g")
+
+
+def sample_formats(*metrics: Mapping[str, float]) -> list[MetricFormat]:
+    """Those that any of the versions has: the user's checks, and then olai's own."""
+    checks = dict.fromkeys(name for each in metrics for name in measured_checks(each))
+    own = (known for known in SAMPLE_METRICS if any(known.of(each, "samples") is not None for each in metrics))
+    return [*map(check_format, checks), *(known for known in own if known.key not in checks)]
 
 
 def advantage(own: Mapping[str, float], rival: float, objective: Objective) -> float:
@@ -105,14 +118,17 @@ def baseline_name(objective: Objective) -> str:
     return "prefix-table baseline" if objective == "accuracy" else "n-gram baseline"
 
 
-def findings(ranked: Sequence[ReportedVariant], objective: Objective) -> list[str]:
-    """`ranked` has the best by validation first."""
-    return [*_margins(ranked, objective), *_mixes(ranked), *_training(ranked, objective), *_copying(ranked)]
+def findings(ranked: Sequence[ReportedVariant], objective: Objective, check: str | None = None) -> list[str]:
+    """`ranked` has the best first: by the check that decides, if one does, or else by validation."""
+    return [*_margins(ranked, objective, check), *_mixes(ranked), *_training(ranked, objective), *_copying(ranked)]
 
 
-def _margins(ranked: Sequence[ReportedVariant], objective: Objective) -> Iterator[str]:
+def _margins(ranked: Sequence[ReportedVariant], objective: Objective, check: str | None) -> Iterator[str]:
     best, key = ranked[0], f"test_{objective}"
-    if len(ranked) > 1:
+    if len(ranked) > 1 and check:
+        own, next_best = (check_format(check).shown(each.metrics, "samples") for each in ranked[:2])
+        yield f"The check {check} decides: samples of {best.name} get {own}, and those of {ranked[1].name} {next_best}."
+    elif len(ranked) > 1:
         closest = min(ranked[1:], key=lambda variant: advantage(best.metrics, variant.metrics[key], objective))
         lead = advantage(best.metrics, closest.metrics[key], objective)
         if abs(lead) < _LEVEL:

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from olai.evaluation.evaluate import SampleRow
+from olai.evaluation.labels import Confusion
 from olai.inference.bundle import Bundle
 from olai.inference.cells import cell_class
 from olai.schemas.bundle import BundleManifest
@@ -32,6 +33,7 @@ class ReportedVariant:
     folder: Path
     curve: Sequence[Point] = ()
     samples: Sequence[SampleRow] = ()
+    confusions: Sequence[Confusion] = ()
     marked_words: int | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
     """The version's."""

@@ -2,14 +2,16 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
+from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
@@ -17,9 +19,9 @@ from olai.inference.stream import one_thread
 from olai.schemas.errors import OlaiError
 from olai.serving.errors import EXPECTED, ErrorReply, respond
 from olai.serving.limits import Capacity
-from olai.serving.middleware import RequestLimits, check_exposure
+from olai.serving.middleware import RequestLimits, check_exposure, origin_of
 from olai.serving.registry import RegistryCalls
-from olai.serving.routes import completions, models, status, texts
+from olai.serving.routes import completions, models, status, texts, tokens
 from olai.serving.state import ServerState
 
 PLAYGROUND = Path(__file__).parent / "playground"
@@ -33,8 +35,11 @@ _KEEP_ALIVE_SECONDS = 75  # longer than clients and balancers keep a connection,
 _GRACE_SECONDS = 8
 
 
-def create_app(source: RegistryCalls, key: str | None = None, capacity: Capacity | None = None) -> FastAPI:
-    capacity = capacity or Capacity()
+def create_app(
+    source: RegistryCalls, key: str | None = None, capacity: Capacity | None = None, allowed: Sequence[str] = ()
+) -> FastAPI:
+    """`allowed` are the addresses of other pages that may call it."""
+    capacity, origins = capacity or Capacity(), [origin_of(url) for url in allowed]
     app = FastAPIOffline(
         title="olai",
         version=metadata.version("olai"),
@@ -47,8 +52,15 @@ def create_app(source: RegistryCalls, key: str | None = None, capacity: Capacity
         exception_handlers=dict.fromkeys((*EXPECTED, Exception), respond),
     )
     app.state.server = state = ServerState(source, capacity)
-    app.add_middleware(RequestLimits, key, capacity, state.metrics)
-    for group in (completions, texts, models):
+    app.add_middleware(RequestLimits, key, origins, capacity, state.metrics)
+    if origins:  # outermost, since a preflight carries no key and a page must be able to read a refusal
+        options: dict[str, Any] = {
+            "allow_methods": ["GET", "POST"],
+            "allow_headers": ["*"],
+            "allow_private_network": True,
+        }
+        app.add_middleware(CORSMiddleware, allow_origins=origins, **options)
+    for group in (completions, texts, models, tokens):
         app.include_router(group.routes, responses={code: {"model": ErrorReply} for code in ("4XX", "503")})
     app.include_router(status.routes)
     app.add_api_route("/", _playground, include_in_schema=False)

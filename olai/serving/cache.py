@@ -13,7 +13,7 @@ from typing import TypeVar
 from olai.inference.bundle import Bundle
 from olai.inference.job import SamplingJob
 from olai.inference.sampler import Piece
-from olai.schemas.errors import BadBundle
+from olai.schemas.errors import BadBundle, BadRequest
 from olai.schemas.versions import Version
 from olai.serving.errors import ApiError, as_api_error
 from olai.serving.limits import Capacity
@@ -52,6 +52,8 @@ class Runner:
             while unfinished:
                 if isinstance(piece := await inbox.get(), ApiError):
                     raise piece
+                if refusal := piece.job.refusal:
+                    raise as_api_error(BadRequest(refusal))
                 unfinished -= piece.sample is not None
                 yield piece
         finally:

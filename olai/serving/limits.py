@@ -7,6 +7,9 @@ MAX_CHARACTERS = 20_000  # in a request's prompts together, or in its text
 MAX_TOKENS = 4000
 MAX_SAMPLES = 128
 MAX_CANDIDATES = 50
+MAX_LOGPROBS = 20
+MAX_TEXTS, MAX_LISTED_CHARACTERS = 10_000, 200_000  # in a list to score or classify
+MAX_CLASSIFIED_CHARACTERS = 1_000_000  # times the version's labels, under each of which the texts are read
 
 
 @dataclass(frozen=True)

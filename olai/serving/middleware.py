@@ -1,12 +1,14 @@
 """What every request passes through: access control, limits on the queue and the body, and cancelling on disconnect.
 
-With a key, whoever has it has access. Without one, programs on this machine and the server's own pages do.
+With a key, whoever has it has access. Without one, programs on this machine do, the server's own pages, and those
+of the origins that it was told to allow.
 """
 
 import asyncio
 import ipaddress
 import secrets
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -46,7 +48,18 @@ def check_exposure(host: str, key: str | None) -> None:
         raise OlaiError(f"Serving on {host!r} would let other machines in, so it needs an API key. {advice}")
 
 
-def check_request(scope: Scope, key: str | None) -> None:
+def origin_of(url: str) -> str:
+    """As a browser names the page at that address."""
+    with suppress(ValueError):
+        parts = urlsplit(url.strip())
+        if parts.scheme and parts.hostname and "*" not in parts.hostname:
+            host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname.encode("idna").decode()
+            is_usual = parts.port in (None, {"http": 80, "https": 443}.get(parts.scheme))
+            return f"{parts.scheme}://{host}" + ("" if is_usual else f":{parts.port}")
+    raise OlaiError(f"--allow-origin {url:.200} names no one origin. Give each page's, such as http://localhost:5173.")
+
+
+def check_request(scope: Scope, key: str | None, origins: Collection[str]) -> None:
     """Raises `ApiError` unless the request may go on."""
     headers = Headers(scope=scope)
     if not key:
@@ -55,9 +68,9 @@ def check_request(scope: Scope, key: str | None) -> None:
         return
     if key:
         _check_key(headers, key)
-    else:
+    elif headers.get("origin") not in origins:
         _check_origin(headers)
-    # A page can send this type to another origin only after a preflight, and this server grants none.
+    # A page can send this type to another origin only after a preflight, which only the allowed ones are granted.
     if (
         scope["method"] == "POST"
         and headers.get("content-type", "").split(";")[0].strip().lower() != "application/json"
@@ -78,7 +91,7 @@ def _check_origin(headers: Headers) -> None:
     own = f"http://{headers['host']}"
     if headers.get("origin", own) != own or headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
         raise ApiError(
-            403, "origin_not_allowed", "Pages of another origin cannot use this API. Call it from a program."
+            403, "origin_not_allowed", "Pages of another origin cannot use this API. Start it with --allow-origin URL."
         )
 
 
@@ -90,8 +103,10 @@ def _check_key(headers: Headers, key: str) -> None:
 
 
 class RequestLimits:
-    def __init__(self, app: ASGIApp, key: str | None, capacity: Capacity, metrics: Metrics) -> None:
-        self._app, self._key, self._capacity, self._metrics = app, key, capacity, metrics
+    def __init__(
+        self, app: ASGIApp, key: str | None, origins: Collection[str], capacity: Capacity, metrics: Metrics
+    ) -> None:
+        self._app, self._key, self._origins, self._capacity, self._metrics = app, key, origins, capacity, metrics
         self._in_progress = 0
         metrics.in_progress.set_function(lambda: self._in_progress)
 
@@ -100,7 +115,7 @@ class RequestLimits:
             return await self._app(scope, receive, send)
         reply, started = _Sender(send, self._capacity.stall_seconds), time.perf_counter()
         try:
-            check_request(scope, self._key)
+            check_request(scope, self._key, self._origins)
             if is_open(scope["path"]) or scope["path"] == "/metrics":  # these must answer under any load
                 await self._app(scope, receive, reply)
             else:

@@ -175,8 +175,10 @@ def _anchored(setting: str, loaded: Recipe) -> str:
         if any(public(source) != source for source in sources):
             raise OlaiError(f"--set {key} may hold a secret, which Prefect would show. Put it in a recipe file.")
         return as_setting(key, sources)
-    is_folder = key.endswith("warm_start") and value.startswith(".")
-    return f"{key}={absolute_source(value, Path.cwd())}" if is_folder else setting
+    if key.partition(".")[0] == "checks":
+        return as_setting(key, loaded.checks if key == "checks" else loaded.checks.get(key.removeprefix("checks.")))
+    is_path = value.startswith(".") if key.endswith("warm_start") else key == "sampling.grammar" and ":" not in value
+    return f"{key}={absolute_source(value, Path.cwd())}" if is_path else setting
 
 
 def _deployments(client: SyncPrefectClient) -> list[DeploymentResponse]:

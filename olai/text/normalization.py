@@ -7,6 +7,9 @@ import regex
 
 # Where a script has no spaces, each character counts as a word.
 WORD = regex.compile(r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+|\S", regex.VERSION1)
+SPACED_LETTER = r"[\p{L}\p{M}\u200c\u200d--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"  # for `regex.VERSION1`
+# Up to 24 letters and digits of a word: those that end at `endpos`, and those that start at `pos`.
+WORD_START, WORD_REST = (regex.compile(rf"(?V1{way})[{SPACED_LETTER}\p{{N}}]{{0,24}}") for way in ("r", ""))
 
 _HALF_PAIRS = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # the other surrogates are bytes of a command line
 _NOT_ASCII_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum())

@@ -72,6 +72,14 @@ class Tokenizer:
     def byte_sizes(self, tokens: Ids) -> NDArray[np.intp]:
         return np.where(tokens < 0, 1, self._piece_bytes[np.maximum(tokens, 0)])
 
+    def character_sizes(self, tokens: Ids) -> NDArray[np.intp]:
+        """Of a character's fallback bytes, the first counts for it."""
+        return np.where(tokens < 0, (-1 - tokens) & 0xC0 != 0x80, self._piece_characters[np.maximum(tokens, 0)])
+
+    @cached_property
+    def _piece_characters(self) -> NDArray[np.intp]:
+        return np.array([*map(len, self.pieces)], np.intp)
+
     @cached_property
     def _sorted_pieces(self) -> list[str]:
         return sorted(self._ids)

@@ -66,7 +66,7 @@ class TrainingInputs:
         variant = choose_size(variant, training_characters(variant, dataset.manifest), len(tokens), len(tokenizer))
         ends = not dataset.manifest.running
         if variant.network.window:
-            batches: Lanes | Windows = Windows(tokens, variant, ends, examples_only=recipe.objective == "accuracy")
+            batches: Lanes | Windows = Windows(tokens, variant, ends, examples_only=recipe.measure == "accuracy")
         else:
             batches = Lanes(tokens, variant, ends)
         _refuse_oversized(variant, name, len(tokenizer), batches.tokens_per_step)

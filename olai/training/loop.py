@@ -54,8 +54,8 @@ class Validator:
     def __call__(self, weights: Weights) -> Validation:
         network = network_of(weights, self._inputs.variant.network.architecture())
         scorer = Scorer(self._inputs.tokenizer, network, self._ends)
-        metrics = scores.measure(scorer, self._texts, self._recipe.objective, "validation")
-        return Validation(scores.loss(metrics, self._recipe.objective), metrics, (self._sample(network),))
+        metrics = scores.measure(scorer, self._texts, self._recipe.measure, "validation")
+        return Validation(scores.loss(metrics, self._recipe.measure), metrics, (self._sample(network),))
 
     def _sample(self, network: NetworkPredictor) -> str:
         """The same prompt and seed each time, so that only the learning shows."""

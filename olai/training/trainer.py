@@ -36,7 +36,7 @@ def train(
             held_out = HeldOut(dataset, [own, parent.fingerprints] if parent else [own])
             last = Loop(inputs, Validator(recipe, inputs, held_out), folder, report).run()
             manifest = BundleManifest(
-                recipe=StoredRecipe(name=recipe.name, objective=recipe.objective),
+                recipe=StoredRecipe(name=recipe.name, objective=recipe.measure),
                 variant=variant,
                 settings=StoredVariant.model_validate(last.state.settings.model_dump(exclude={"optional"})),
                 datasets=(*(parent.manifest.datasets if parent else ()), dataset.manifest.name),

@@ -99,7 +99,7 @@ def test_a_text_scores_the_same_however_it_was_saved(bundle, tmp_path):
         (["run"], "Name a recipe"),
         (["generate", "BUNDLE", "--temperature", "-1"], "temperature"),
         (["generate", "./nowhere"], "not an exported model"),
-        (["score", "BUNDLE", "nowhere.txt"], "nowhere.txt cannot be read"),
+        (["score", "BUNDLE", "nowhere.txt"], "nowhere.txt does not exist"),
         (["score", "BUNDLE", os.devnull], "is empty"),
     ],
 )

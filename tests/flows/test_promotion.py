@@ -13,7 +13,7 @@ from olai.schemas.outcome import VariantOutcome
 from olai.tasks import promotion
 from olai.tasks.artifacts import slug
 from tests.stack_fixtures import register
-from tests.toys import toy_bundle
+from tests.toys import MANY_WORDS, WORDS, toy_bundle
 
 
 @pytest.fixture
@@ -132,3 +132,21 @@ def test_the_anchor_is_the_last_version_that_a_person_chose_or_else_the_first(pr
 def test_without_its_recipe_a_version_is_refused(model, home):
     next(home.artifacts.glob(f"*/{resolve(f'{model}/2').run_id}/artifacts/recipe.toml")).unlink()
     assert "limits are not known" in olai.promote(f"{model}/2").reason
+
+
+def test_a_users_check_picks_the_winner_and_refuses_at_the_gate(project):
+    usual = olai.run(project.recipe)
+    (file := project.folder / "own.py").write_text(
+        f"def invents(text): return sum(word not in {[*WORDS, *MANY_WORDS]} for word in text.split())"
+    )
+    checked = {"checks.invents": f"{file}:invents"}
+    limited = olai.run(project.recipe, settings=checked | {"gate.limits.samples_invents.max": -1})
+    assert (limited.decision.verdict, limited.champion) == ("refused", usual.champion)
+    assert "Its samples_invents is" in limited.decision.reason
+    picked = olai.run(project.recipe, settings=checked | {"objective": "invents"})
+    assert [resolve(f"{project.name}/{each.champion}").variant for each in (usual, picked)] == ["mixed", "tuned"]
+    assert "better by the check invents" in picked.decision.reason
+    assert "real_invents" in runs.read_metrics(resolve(project.name).run_id)
+    file.write_text("raise SystemExit('the registry ran a check')")
+    loser = next(each.version for each in picked.variants if each.name == "mixed")
+    assert "worse by the check invents" in olai.promote(f"{project.name}/{loser}").reason

@@ -48,3 +48,13 @@ def test_a_whole_word_may_end_though_a_longer_token_starts_with_it(tmp_path):
     assert words == pytest.approx({"ash": 0.5, "ashen": 0.5}, abs=0.15)
     samples = bundle.generate("oak ash", n=200, length=1, temperature=1, seed=0, raw=True)
     assert sum(sample.completion == "en" for sample in samples) / 200 == pytest.approx(words["ashen"], abs=0.1)
+
+
+@pytest.mark.parametrize(("kind", "word"), [("code", "max_size2"), ("text", "max")])
+def test_a_word_of_code_holds_underscores_and_digits(tmp_path, kind, word):
+    (tmp_path / "files").mkdir()
+    for number in range(30):
+        lines = toy_lines(8, number, words=[*WORDS[:5], "max_size2"])
+        (tmp_path / "files" / f"{number}.{'py' if kind == 'code' else 'txt'}").write_text("\n".join(lines))
+    recipe = toy_recipe(tmp_path, corpus={"kind": kind, "sources": [str(tmp_path / "files")]})
+    assert toy_bundle(tmp_path, recipe, "mixed").complete("ash ma").words[0].text == word

@@ -155,8 +155,10 @@ def test_more_jobs_than_rows_all_finish(bundle):
 
 def test_a_prompt_is_read_once_however_many_samples_follow(bundle, monkeypatch):
     model, rows = bundle(), []
-    step = model.predictor.step
-    monkeypatch.setattr(model.predictor, "step", lambda state, fed: rows.append(len(fed)) or step(state, fed))
+    advance = model.network.layers.advance
+    monkeypatch.setattr(
+        model.network.layers, "advance", lambda state, fed: rows.append(len(fed)) or advance(state, fed)
+    )
     job = model.job("oak " * 100, n=10, length=1, raw=True)
     model.batch().run(job)
     assert (job.prompt_tokens, sum(rows)) == (400, 400 + 10)

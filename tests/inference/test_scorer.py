@@ -80,3 +80,15 @@ def test_an_ngram_alone_is_a_predictor_like_a_mixture(bundles):
         stepped = softmax(np.concatenate([predictor.step(state, symbol) for symbol in stream[:-1, None]]))
         scored = predictor.probabilities(stream, np.zeros_like(stream))
         assert scored == pytest.approx(stepped[np.arange(len(scored)), stream[1:]], rel=1e-3)
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_reading_leaves_the_state_that_steps_would(bundles, name):
+    predictor, symbols = (
+        bundles[name].predictor,
+        join([bundles[name].tokenizer.encode("oak pine oak pine o")])[:-1, None],
+    )
+    read, stepped = (predictor.start(np.zeros(1, np.int32)) for _ in range(2))
+    for part in (symbols[:0], symbols[:3], symbols[3:-1]):
+        predictor.read(read, part)
+    assert np.array_equal(predictor.step(read, symbols[-1]), [predictor.step(stepped, each) for each in symbols][-1])

@@ -68,7 +68,7 @@ def test_a_stream_never_shows_the_sentence_that_is_cut_off(prose, stop):
 
 
 @pytest.mark.parametrize("in_samples", [False, True])
-def test_the_cache_scores_always_and_writes_only_if_the_recipe_says_so(tmp_path, monkeypatch, in_samples):
+def test_the_cache_predicts_always_and_writes_only_if_the_recipe_says_so(tmp_path, monkeypatch, in_samples):
     mix = {"of": "tuned", "cache": True, "cache_in_samples": in_samples}
     recipe = toy_recipe(tmp_path, variants={"tuned": {"network": {"units": 8}}, "mixed": {"mix": mix}})
     bundle, fed, feed = toy_bundle(tmp_path, recipe, "mixed"), [], cache.DocumentCache.feed
@@ -76,7 +76,7 @@ def test_the_cache_scores_always_and_writes_only_if_the_recipe_says_so(tmp_path,
     bundle.generate("oak")
     assert bool(fed) == in_samples
     fed.clear()
-    bundle.score("oak")
+    bundle.complete("oak")
     assert fed
 
 

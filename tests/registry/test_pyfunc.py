@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 from olai.environment import PRIVATE
 from olai.registry.pyfunc import save_model
 from tests.stack_fixtures import register
+from tests.toys import labelled_bundle
 
 LOAD = """
 import json
@@ -87,3 +88,21 @@ def test_the_working_folders_project_files_stay_out_of_a_version(bundle, tmp_pat
         Path(name).write_text("# private")
     save_model(bundle, tmp_path / "model")
     assert not {"pyproject.toml", "uv.lock"} & {file.name for file in (tmp_path / "model").iterdir()}
+
+
+def test_a_label_column_counts_in_every_task(tmp_path):
+    save_model(bundle := labelled_bundle(tmp_path), tmp_path / "model")
+    model, labels = mlflow.pyfunc.load_model(str(tmp_path / "model")), ["one", None, "two"]
+    frame = pandas.DataFrame({"label": labels, "text": ["ash", "ash", "sage"]}, index=[7, 3, 5])
+    rows = list(zip(frame["text"], labels, strict=True))
+    written = [texts(bundle, text, label=label, seed=1, pattern="[a-z]{30}")[0] for text, label in rows]
+    for given in (frame, frame.to_dict("list"), frame.to_dict("records")):
+        assert list(model.predict(given, {"seed": 1, "pattern": "[a-z]{30}"})["text"]) == written
+    assert list(model.predict(frame, {"task": "score"})["bits"]) == [bundle.score(*row).bits for row in rows]
+    assert list(model.predict(frame, {"task": "classify"})["label"]) == ["one", "one", "two"]
+
+
+@pytest.mark.parametrize("task", ["generate", "score"])
+def test_a_missing_value_is_named(folder, task):
+    with pytest.raises(MlflowException, match=r"Text 2 of 2 is .*missing"):
+        mlflow.pyfunc.load_model(str(folder)).predict(pandas.DataFrame({"prompt": ["oak", None]}), {"task": task})

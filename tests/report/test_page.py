@@ -4,12 +4,14 @@ from dataclasses import replace
 import pytest
 
 from olai.evaluation.evaluate import SampleRow
+from olai.evaluation.labels import Confusion
 from olai.report.chart import ticks
 from olai.report.findings import findings, part_trained
 from olai.report.page import page, run_name, sample_rows, summary
 from olai.report.variant import Point, ReportedVariant
 from olai.schemas.outcome import Decision
 from tests.report.toy_reports import Parsed, marked_up_lines, toy_run
+from tests.toys import labelled_recipe
 
 
 @pytest.fixture(scope="module")
@@ -137,3 +139,19 @@ def test_an_axis_spans_its_values(low, high):
     found = ticks(low, high)
     assert found[0] <= low <= high <= found[-1]
     assert 2 <= len(set(found)) == len(found) <= 8
+
+
+def test_a_labelled_variant_shows_its_accuracy_and_its_confusions(tmp_path):
+    recipe, outcome, (entry,), dataset = toy_run(tmp_path, recipe=labelled_recipe(tmp_path))
+    assert entry.metrics["test_label_accuracy"] > 0.9 > entry.metrics["baseline_label_accuracy"] >= 0.5
+    confusions = [Confusion("one", "one", 5), Confusion("<i>two", "<i>two", 3), Confusion("<i>two", "one", 1)]
+    shown = Parsed(page(recipe, outcome, [replace(entry, confusions=confusions)], dataset)).text("labels")
+    assert "of 9 test texts" in shown and shown.endswith("<i>two 4 75% one (1) one 5 100%")
+
+
+def test_the_check_that_decides_leads_the_report(tmp_path):
+    (tmp_path / "own.py").write_text("def odd(text): return '  ' in text")
+    run = toy_run(tmp_path, checks={"odd": f"{tmp_path}/own.py:odd"}, objective="odd")
+    parsed, value = Parsed(page(*run)), f"{run[2][0].metrics['samples_odd']:.3g}"
+    assert f"tuned leads with {value} on the check odd" in parsed.text("header")
+    assert "The check odd decides" in parsed.text("why") and value in parsed.text("traits")

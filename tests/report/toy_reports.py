@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 
 from olai.corpus.ingest import ingest
 from olai.evaluation import scores
+from olai.evaluation.checks import load_checks
 from olai.evaluation.evaluate import evaluate
 from olai.report.variant import Point, ReportedVariant
 from olai.schemas.outcome import Outcome, VariantOutcome
@@ -21,9 +22,9 @@ def marked_up_lines(count=200):
     return [chance.choice(shapes).format(*chance.choices(WORDS + TAMIL_WORDS * 3, k=3)) for _ in range(count)]
 
 
-def toy_run(folder, lines=None, **recipe_options):
+def toy_run(folder, lines=None, recipe=None, **recipe_options):
     """The arguments of `page`, with real scores and samples."""
-    recipe = toy_recipe(folder, lines, sampling=SHORT, **recipe_options)
+    recipe = recipe or toy_recipe(folder, lines, sampling=SHORT, **recipe_options)
     dataset = ingest(recipe.corpus, folder)
     counted = scores.baseline(recipe, held_out(recipe, folder))
     variants = [
@@ -39,7 +40,7 @@ def toy_run(folder, lines=None, **recipe_options):
 
 
 def _variant(bundle, number, dataset, counted):
-    written = evaluate(bundle, dataset)
+    written = evaluate(bundle, dataset, checks=load_checks(bundle.recipe.checks))
     outcome = VariantOutcome(
         name=bundle.manifest.variant,
         version=number,
@@ -52,7 +53,7 @@ def _variant(bundle, number, dataset, counted):
         skipped=False,
     )
     curve = [] if bundle.manifest.settings.mix else [Point(0, 1, 0.9), Point(10, 2, 0.8)]
-    return ReportedVariant(outcome, bundle.path, curve, written.samples, written.marked_words)
+    return ReportedVariant(outcome, bundle.path, curve, written.samples, written.confusions, written.marked_words)
 
 
 class Parsed(HTMLParser):

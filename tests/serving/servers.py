@@ -102,9 +102,9 @@ def error_of(response, status):
 
 
 @contextmanager
-def serving(source, key=None, ready=True, **capacity):
+def serving(source, key=None, ready=True, origins=(), **capacity):
     with listen("127.0.0.1", 0, key) as listener, Api(url_of(listener), key) as api:
-        server = server_for(create_app(source, key, replace(QUICK, **capacity)))
+        server = server_for(create_app(source, key, replace(QUICK, **capacity), origins))
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

@@ -3,7 +3,7 @@ import openai
 import pytest
 
 from olai.schemas.errors import OlaiError
-from olai.serving.app import listen
+from olai.serving.app import create_app, listen
 from olai.serving.middleware import check_exposure
 from tests.serving.conftest import official_client
 from tests.serving.servers import Api, error_of, serving
@@ -79,3 +79,21 @@ def test_no_secret_of_the_registrys_reaches_a_reply_or_the_log(registry, caplog)
     assert [reply.status_code for reply in replies] == [503] * 3
     assert "InvalidURL" in caplog.text
     assert "hunter2" not in caplog.text + "".join(reply.text for reply in replies)
+
+
+@pytest.mark.parametrize("key", [None, "secret"])
+def test_only_an_allowed_origin_passes_a_preflight_and_reads_replies(registry, key):
+    with serving(registry.source, key, origins=["HTTPS://Own.example:443/page"]) as api:
+        for origin, allowed in (("https://own.example", True), ("http://own.example", False), ("null", False)):
+            headers = {"Origin": origin, "Sec-Fetch-Site": "cross-site"}
+            asked = headers | {"Access-Control-Request-Method": "POST", "Authorization": ""}
+            assert api.options("/v1/completions", headers=asked).is_success == allowed
+            reply = api.post("/v1/completions", json={"model": "toy"}, headers=headers)
+            assert reply.headers.get("access-control-allow-origin") == (origin if allowed else None)
+            assert reply.is_success == bool(allowed or key)
+
+
+@pytest.mark.parametrize("url", ["*", "null", "localhost:5173", "https://*.example", "http://host:port"])
+def test_an_allowed_origin_is_one_origin(registry, url):
+    with pytest.raises(OlaiError, match="names no one origin"):
+        create_app(registry.source, allowed=[url])

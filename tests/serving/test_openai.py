@@ -99,7 +99,7 @@ def test_a_top_p_of_zero_takes_the_likeliest_token(api):
 def test_settings_that_olai_lacks_pass_only_if_they_change_nothing(api):
     neutral = {"best_of": 2, "frequency_penalty": 0, "presence_penalty": 0.0, "logit_bias": {}, "logprobs": None}
     assert api.complete(n=2, suffix="", user="me", **neutral).status_code == 200
-    for name, value in {"best_of": 3, "presence_penalty": 0.5, "logit_bias": {"1": 1}, "logprobs": 0}.items():
+    for name, value in {"best_of": 3, "presence_penalty": 0.5, "logit_bias": {"1": 1}, "suffix": "."}.items():
         assert error_of(api.complete(**{name: value}), 400)["param"] == name
 
 

@@ -177,3 +177,15 @@ def test_the_documentation_needs_no_other_host(page, api):
     page.goto(f"{api.url}/docs")
     page.get_by_text("/v1/completions").first.click()
     expect(page.get_by_text("Continue a prompt")).to_be_visible()
+
+
+def test_a_page_of_an_allowed_origin_can_call_the_server(page, api, registry):
+    call = """url => fetch(url + "/v1/chat/completions", {
+        method: "POST",
+        headers: {"Content-Type": "application/json"},
+        body: JSON.stringify({model: "toy", messages: [{role: "user", content: "oak"}]}),
+    }).then(reply => reply.json()).then(reply => reply.model, () => "refused")"""
+    page.goto(f"{api.url}/health")  # another port is another origin
+    for origins, expected in (([api.url], "toy/1"), ([], "refused")):
+        with serving(registry.source, origins=origins) as other:
+            assert page.evaluate(call, other.url) == expected

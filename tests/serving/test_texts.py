@@ -6,6 +6,7 @@ from tests.serving.servers import error_of
 def test_a_score_is_the_bundles(api, bundles):
     reply, score = api.post("/v1/score", json={"model": "toy/2", "text": "ash élm"}), bundles["mixed"].score("ash élm")
     rates = {"bits_per_byte": score.bits_per_byte, "bits_per_char": score.bits_per_char}
+    rates["lines"] = [{"text": "ash élm", **score.row()}]
     assert reply.json() == {"model": "toy/2", "bits": score.bits, **rates}
 
 
@@ -37,3 +38,15 @@ def test_metrics_count_requests_and_tokens(api):
     api.get("/made-up")
     assert counts() == (tokens + 14, refused + 1)
     assert "made-up" not in api.get("/metrics").text
+
+
+def test_a_list_is_scored_and_classified_in_order(api, bundles):
+    bundle, body = bundles["labelled"], {"model": "toy/3", "text": ["oak", "", "elm fern"]}
+    scored = api.post("/v1/score", json=body | {"label": "two"}).json()
+    expected = bundle.score_each(body["text"], "two")
+    assert scored["lines"] == [{"text": text, **own.row()} for text, own in zip(body["text"], expected, strict=True)]
+    assert scored["bits"] == sum(own.bits for own in expected)
+    classified = api.post("/v1/classify", json=body).json()["lines"]
+    assert [row["labels"] for row in classified] == [own.row()["labels"] for own in bundle.classify(zip(body["text"]))]
+    for route in ("/v1/score", "/v1/classify"):
+        assert "over the limit" in error_of(api.post(route, json=body | {"text": ["x" * 2001] * 100}), 400)["message"]

@@ -11,8 +11,8 @@ from olai.schemas.kinds import CellKind
 
 # An array, since NumPy takes twice as long to start an operation with a Python number.
 HALF = np.array(0.5, np.float32)
-_OUTPUT_GRID = 2.0**-9
-_ROUNDER = np.array(1.5 * 2**23 * _OUTPUT_GRID, np.float32)  # adding this and subtracting it rounds to the grid
+OUTPUT_GRID = 2.0**-9
+_ROUNDER = np.array(1.5 * 2**23 * OUTPUT_GRID, np.float32)  # adding this and subtracting it rounds to the grid
 
 
 class Cell(Protocol):
@@ -23,6 +23,8 @@ class Cell(Protocol):
     """Blocks of `units` columns in a layer's kernels and bias, in Keras's order."""
     states: ClassVar[tuple[str, ...]]
     """What a layer carries between steps. The first is its output, and reports look into the last."""
+    onnx_step: ClassVar[str]
+    """In ONNX's text syntax: each `next_STATE` from the states, `inputs`, and the recurrent product, `carried`."""
 
     def __init__(self, units: int) -> None: ...
 

@@ -13,6 +13,13 @@ class Gru:
     title: ClassVar[str] = "GRU"
     gates: ClassVar[int] = 3  # update, reset, candidate
     states: ClassVar[tuple[str, ...]] = ("hidden",)
+    onnx_step: ClassVar[str] = """
+        input_u, input_r, input_c = Split <axis = 1, num_outputs = 3> (inputs)
+        carried_u, carried_r, carried_c = Split <axis = 1, num_outputs = 3> (carried)
+        u = Add(input_u, carried_u)  update_gate = Sigmoid(u)  r = Add(input_r, carried_r)  reset_gate = Sigmoid(r)
+        reset = Mul(reset_gate, carried_c)  c = Add(reset, input_c)  new = Tanh(c)
+        change = Sub(hidden, new)  kept = Mul(change, update_gate)  next_hidden = Add(kept, new)
+    """
 
     def __init__(self, units: int) -> None:
         self._scales = np.repeat(np.array([0.5, 0.5, 1], np.float32), units)

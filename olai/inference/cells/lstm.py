@@ -13,6 +13,13 @@ class Lstm:
     title: ClassVar[str] = "LSTM"
     gates: ClassVar[int] = 4  # input, forget, candidate, output
     states: ClassVar[tuple[str, ...]] = ("hidden", "cell")
+    onnx_step: ClassVar[str] = """
+        gates = Add(inputs, carried)
+        i, f, c, o = Split <axis = 1, num_outputs = 4> (gates)
+        input_gate = Sigmoid(i)  forget_gate = Sigmoid(f)  candidate = Tanh(c)  output_gate = Sigmoid(o)
+        kept = Mul(cell, forget_gate)  added = Mul(input_gate, candidate)  next_cell = Add(kept, added)
+        squashed = Tanh(next_cell)  next_hidden = Mul(squashed, output_gate)
+    """
 
     def __init__(self, units: int) -> None:
         self._scales = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), units)

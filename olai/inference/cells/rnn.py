@@ -13,6 +13,7 @@ class Rnn:
     title: ClassVar[str] = "RNN"
     gates: ClassVar[int] = 1
     states: ClassVar[tuple[str, ...]] = ("hidden",)
+    onnx_step: ClassVar[str] = "total = Add(inputs, carried)  next_hidden = Tanh(total)"
 
     def __init__(self, units: int) -> None:
         pass

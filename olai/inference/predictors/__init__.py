@@ -7,8 +7,6 @@ from olai.text.tokenizer import Ids
 
 
 class Predictor(Protocol):
-    context_symbols: int | None
-    """How many of the latest symbols can matter. None if all since the start of the document can."""
     is_fast: bool
     """A step costs so little that the sampler checks for loops only between bursts."""
 
@@ -17,6 +15,9 @@ class Predictor(Protocol):
 
     def step(self, state: State, symbols: Ids) -> Floats:
         """Feed one symbol to each row, changing `state` in place. Returns the logits of the next, (rows, symbols)."""
+
+    def read(self, state: State, symbols: Ids) -> None:
+        """As a `step` for each row of `symbols`, (steps, rows), but with no logits, and so several times as fast."""
 
     def probabilities(self, stream: Ids, labels: Ids) -> Floats:
         """The probability of each symbol of a stream after the first. `labels` has one for each position."""

@@ -1,6 +1,6 @@
 """The document cache, a component of mixtures: counts of what the current document has said so far."""
 
-from itertools import chain, pairwise
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from olai.inference.stream import Floats, Positions
 from olai.text.tokenizer import BOUNDARY, Ids
 
-LENGTHS = (0, 1, 2, 4, 8)  # of the contexts that are remembered
+LENGTHS = (0, 1, 2, 4, 8)  # of the contexts that are remembered. `score_stream` makes each of two of the one before
 
 
 class DocumentCache:
@@ -57,14 +57,39 @@ def step(caches: np.ndarray, symbols: Ids) -> tuple[Followers, Floats]:
 
 def score_stream(stream: Ids) -> tuple[Floats, Floats]:
     """The probability of each symbol after the first, (positions, lengths), and the gate features before it."""
-    found: list[int] = []
-    for symbol, following in pairwise(stream.tolist()):
-        if symbol == BOUNDARY:
-            cache = DocumentCache()
-        for followers in cache.feed(symbol):
-            found += followers.get(following, 0), sum(followers.values()), len(followers)
-    hits, totals, kinds = np.array(found, np.float32).reshape(-1, len(LENGTHS), 3).transpose(2, 0, 1)
+    symbols, following = stream[:-1].astype(np.intp), stream[1:]
+    hits, totals, kinds = np.empty((3, len(symbols), len(LENGTHS)), np.float32)
+    base = max(len(stream), int(stream.max()) + 1)
+    # A context that reaches back to its document's boundary is the only one of its kind, whatever stands before that.
+    keys = np.cumsum(symbols == BOUNDARY)
+    for column, length in enumerate(LENGTHS):
+        contexts = _Groups(keys)
+        hits[:, column] = _Groups(contexts.numbers * base + following).earlier()
+        totals[:, column], kinds[:, column] = contexts.earlier(), contexts.earlier(hits[:, column] == 0)
+        keys = contexts.numbers * base + (np.roll(contexts.numbers, length) if length else symbols)
     return np.divide(hits, np.maximum(totals, 1), dtype=np.float32), _gate_features(totals, kinds)
+
+
+class _Groups:
+    """Positions with equal keys."""
+
+    def __init__(self, keys: Positions) -> None:
+        self._order = keys.argsort(kind="stable")
+        ordered = keys[self._order]
+        is_first = np.append(True, ordered[1:] != ordered[:-1])
+        numbers = is_first.cumsum() - 1
+        self._firsts = np.flatnonzero(is_first)[numbers]
+        self.numbers = self._unsorted(numbers)
+
+    def earlier(self, counted: NDArray[np.bool_] | None = None) -> Positions:
+        """For each position, how many of its group come before it: all, or those that are `counted`."""
+        before = np.arange(len(self._order)) if counted is None else np.append(0, counted[self._order[:-1]].cumsum())
+        return self._unsorted(before - before[self._firsts])
+
+    def _unsorted(self, values: Positions) -> Positions:
+        placed = np.empty_like(values)
+        placed[self._order] = values
+        return placed
 
 
 def _gate_features(totals: np.ndarray, kinds: np.ndarray) -> Floats:

@@ -26,7 +26,6 @@ class ComponentOutputs(NamedTuple):
 
 
 class Mixture:
-    context_symbols: int | None = None
     is_fast = False
 
     def __init__(self, network: NetworkPredictor, ngram: Ngram, gate_weights: Floats) -> None:
@@ -53,6 +52,13 @@ class Mixture:
             np.add.at(mixed.reshape(-1), cells, added.astype(np.float32))
         np.log(mixed, mixed)
         return mixed
+
+    def read(self, state: State, symbols: Ids) -> None:
+        self._network.read(state, symbols)
+        self._ngram.read(state, symbols)
+        for own, column in zip(state["caches"], symbols.T.tolist(), strict=True) if self._has_cache else ():
+            for symbol in column:
+                own.feed(symbol)
 
     def probabilities(self, stream: Ids, labels: Ids) -> Floats:
         from_network = self._network.score_stream(stream, labels)

@@ -15,6 +15,7 @@ from olai.text.tokenizer import BOUNDARY, Ids
 
 ABSENT = -1
 _MANY_KEYS = 4096
+_SLICE_POSITIONS = 1 << 14  # scoring takes some 50 bytes for each position and order
 
 
 class _Level(NamedTuple):
@@ -31,7 +32,6 @@ class Ngram:
     def __init__(self, arrays: dict[str, NDArray[Any]]) -> None:
         self.arrays = arrays
         self.order, self._symbols = arrays["shape"].tolist()
-        self.context_symbols: int | None = self.order - 1
         self._keys = arrays["keys"]
         self._mass = arrays["mass"]  # the discounted probability of a node, given its parent
         self._spare = arrays["spare"]  # the back-off weight: what a node, as a context, leaves to the next shorter one
@@ -40,15 +40,26 @@ class Ngram:
         self._unigram[self._keys[singles]] = self._mass[singles]
 
     @classmethod
-    def count(cls, stream: Ids, symbols: int, order: int, max_nodes: float = np.inf, min_count: int = 1) -> Self:
+    def count(
+        cls,
+        stream: Ids,
+        symbols: int,
+        order: int,
+        max_nodes: float = np.inf,
+        min_count: int = 1,
+        prunes_symbols: bool = False,
+    ) -> Self:
         """Once it has `max_nodes`, no longer n-grams are added.
 
-        A run of symbols that occurs fewer than `min_count` times is pruned, and its mass goes to the back-off.
+        A run of symbols that occurs fewer than `min_count` times is pruned, and its mass goes to the back-off. A
+        single symbol is not, unless `prunes_symbols`.
         """
         levels = list(_levels(stream, symbols, order, max_nodes))
         keys = np.concatenate([[ABSENT], *(level.keys for level in levels)])
         mass, spare = np.zeros(len(keys), np.float32), np.ones(len(keys), np.float32)
-        kept = np.concatenate([[True], *(level.occurrences >= min_count for level in levels)]) | (keys < symbols)
+        kept = np.concatenate([[True], *(level.occurrences >= min_count for level in levels)]) | (
+            keys < (0 if prunes_symbols else symbols)
+        )
         first = 1
         for level_keys, counts, _ in levels:
             nodes = slice(first, first := first + len(counts))
@@ -72,13 +83,18 @@ class Ngram:
         logits: Floats = np.log(self.predict(state, symbols)[0])
         return logits
 
+    def read(self, state: State, symbols: Ids) -> None:
+        contexts = state["contexts"]
+        for each in symbols[-self.order :]:
+            contexts[:, 1:] = self._child(contexts[:, :-1], each[:, None])
+
     def probabilities(self, stream: Ids, labels: Ids) -> Floats:
         return self.score_stream(stream)[0]
 
     def predict(self, state: State, symbols: Ids) -> tuple[Floats, Floats]:
         """Feed one symbol to each row. Returns the next one's distribution, and the mixture's gate features."""
+        self.read(state, symbols[None])
         contexts = state["contexts"]
-        contexts[:, 1:] = self._child(contexts[:, :-1], symbols[:, None])
         weights, floor = self._backoff_weights(contexts)
         distributions = weights[:, :1] * self._unigram + floor[:, None]  # every row has the empty context
         rows, lengths = np.nonzero(contexts > 0)
@@ -91,15 +107,21 @@ class Ngram:
 
     def score_stream(self, stream: Ids) -> tuple[Floats, Floats]:
         """The probability of each symbol after the first, and the gate features before it."""
+        given, features = np.empty(len(stream) - 1, np.float32), np.empty((len(stream) - 1, 2), np.float32)
+        for first in range(0, len(stream) - 1, _SLICE_POSITIONS):
+            lead, own = min(first, self.order), slice(first, first + _SLICE_POSITIONS)
+            given[own], features[own] = (part[lead:] for part in self._score(stream[first - lead : own.stop + 1]))
+        return given, features
+
+    def _score(self, stream: Ids) -> tuple[Floats, Floats]:
         contexts = self._empty_contexts(len(stream) - 1)
         for length in range(1, self.order):
             before = np.append(0 if length == 1 else ABSENT, contexts[:-1, length - 1])
             contexts[:, length] = self._child(before, stream[:-1])
         weights, floor = self._backoff_weights(contexts)
         found = self._child(contexts, stream[1:, None])
-        return np.where(found == ABSENT, 0, self._mass[found] * weights).sum(axis=1) + floor, self._gate_features(
-            contexts
-        )
+        given = np.where(found == ABSENT, 0, self._mass[found] * weights).sum(axis=1) + floor
+        return given, self._gate_features(contexts)
 
     def _empty_contexts(self, rows: int) -> Positions:
         """Each row's context nodes by length, (rows, order)."""

@@ -4,6 +4,9 @@ What a label says of the next symbol is the difference that it makes to the netw
 logits of any predictor, so an n-gram, which knows no labels, does not dilute it.
 """
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
 
 from olai.inference.predictors import Predictor
@@ -11,13 +14,15 @@ from olai.inference.stream import Floats, State
 from olai.text.tokenizer import Ids
 
 STRENGTH = 2.0  # with 1, a network alone would give just its labelled distribution
-_LABELLED, _UNLABELLED = "labelled/", "unlabelled/"  # the network's two states, beside the predictor's
+_PREFIXES = _LABELLED, _UNLABELLED = "labelled/", "unlabelled/"  # the network's two states, beside the predictor's
+
+Result = TypeVar("Result")
 
 
 class Steered:
     def __init__(self, predictor: Predictor, network: Predictor) -> None:
         self._predictor, self._network = predictor, network
-        self.context_symbols, self.is_fast = predictor.context_symbols, predictor.is_fast
+        self.is_fast = predictor.is_fast
 
     def start(self, labels: Ids) -> State:
         none = np.zeros_like(labels)
@@ -27,18 +32,25 @@ class Steered:
     def step(self, state: State, symbols: Ids) -> Floats:
         logits = self._predictor.step(state, symbols)
         if state[f"{_LABELLED}label"].any():  # for a row with none, the difference is exactly 0
-            logits += STRENGTH * (self._step(state, _LABELLED, symbols) - self._step(state, _UNLABELLED, symbols))
+            labelled, unlabelled = (_within(state, each, self._network.step, symbols) for each in _PREFIXES)
+            logits += STRENGTH * (labelled - unlabelled)
         return logits
+
+    def read(self, state: State, symbols: Ids) -> None:
+        self._predictor.read(state, symbols)
+        for prefix in _PREFIXES if state[f"{_LABELLED}label"].any() else ():
+            _within(state, prefix, self._network.read, symbols)
 
     def probabilities(self, stream: Ids, labels: Ids) -> Floats:
         """Scores are not steered."""
         return self._predictor.probabilities(stream, labels)
 
-    def _step(self, state: State, prefix: str, symbols: Ids) -> Floats:
-        own = {name.removeprefix(prefix): values for name, values in state.items() if name.startswith(prefix)}
-        logits = self._network.step(own, symbols)
-        state.update(_named(prefix, own))
-        return logits
+
+def _within(state: State, prefix: str, call: Callable[[State, Ids], Result], symbols: Ids) -> Result:
+    own = {name.removeprefix(prefix): values for name, values in state.items() if name.startswith(prefix)}
+    result = call(own, symbols)
+    state.update(_named(prefix, own))
+    return result
 
 
 def _named(prefix: str, state: State) -> State:
