@@ -55,13 +55,14 @@ def rows() -> Iterator[tuple[object, ...]]:
         rounds = [(torch_seconds(lines, symbols, size), score(plain.path, few)) for _ in range(ROUNDS)]
         theirs, ours = map(min, zip(*rounds, strict=True))
         yield f"PyTorch, {size} lines at once", f"{LINES:,}", f"{theirs:.1f}", "1", ""
-        for name, count, measured in (
-            ("olai", LINES, ours),
-            ("olai", 10 * LINES, score(plain.path, many)),
-            ("olai, mixed with an n-gram and a cache", LINES, score(mixed.path, few)),
-        ):
+
+        def row(name: str, count: int, measured: commands.Measured) -> tuple[object, ...]:
             speed = theirs / LINES / (measured.seconds / count)
-            yield name, f"{count:,}", f"{measured.seconds:.1f}", f"{speed:.2f}", f"{measured.megabytes:.0f}"
+            return name, f"{count:,}", f"{measured.seconds:.1f}", f"{speed:.2f}", f"{measured.megabytes:.0f}"
+
+        yield row("olai", LINES, ours)
+        yield row("olai", 10 * LINES, score(plain.path, many))
+        yield row("olai, mixed with an n-gram and a cache", LINES, score(mixed.path, few))
 
 
 def main() -> None:

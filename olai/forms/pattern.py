@@ -1,5 +1,6 @@
 """A user's regular expression or grammar as a form. llguidance matches it."""
 
+import re
 import time
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -22,6 +23,12 @@ _END = 256  # the matcher's tokens are the bytes, in which it reads all text, th
 _NO_FORCING = '\n%llguidance {"no_forcing": true}\n'  # or it spells out a literal of any length before the first mask
 # The matcher gains processor time with each call, and saves up to a limit. A usual call takes 1 to 100 microseconds.
 _SAVED_SECONDS, _SECONDS_PER_CALL, _SECONDS_PER_PIECE = 0.5, 3e-4, 5e-8
+# Compiling cannot be stopped, and its one unmetered step is folding a class's case: up to 10 ms for each.
+_IGNORES_CASE, _CLASS, _MAX_FOLDED_CLASSES = (
+    re.compile(r"\(\?[a-zA-Z]*i|/[msux]*i[msux]*\b"),
+    re.compile(r"\[|\\[pP]"),
+    32,
+)
 
 
 class PatternMask(NamedTuple):
@@ -71,6 +78,9 @@ class PatternForm:
             self._noun, lark = "grammar", constraints.grammar or ""
             lark = f"start: %json {lark.lstrip()}" if lark.lstrip().startswith("{") else lark
             advice = "Give a Lark grammar with a rule named start, or a JSON Schema."
+        if _IGNORES_CASE.search(lark) and len(_CLASS.findall(lark)) > _MAX_FOLDED_CLASSES:
+            problem = f"The {self._noun} is too costly: it ignores case, and has over {_MAX_FOLDED_CLASSES} classes."
+            raise BadRequest(f"{problem} Spell out both cases, as in [a-zA-Z].")
         matcher = LLMatcher(vocabulary, lark + _NO_FORCING, log_level=0, limits=LLParserLimits(verbose_errors=False))
         if matcher.is_error():
             raise BadRequest(f"The {self._noun} cannot be used: {_cause(matcher)}. {advice}")

@@ -88,6 +88,7 @@ def test_a_sample_that_cannot_match_within_its_length_says_so(names):
         ({"pattern": "Ω+"}, "no token that the pattern allows"),
         ({"pattern": "k.*", "prompt": "b"}, "allows none that starts 'b'"),
         ({"pattern": "a", "grammar": 'start: "a"'}, "both a pattern and a grammar"),
+        ({"pattern": "(?i)" + r"[\x00-\U0010FFFF]" * 1000}, "too costly: it ignores case"),
         ({"grammar": "start: missing"}, "unknown name"),
         ({"pattern": r"(((\w{1,100}){1,100}){1,100}){1,100}\w{200}"}, "too costly"),
     ],

@@ -28,10 +28,10 @@ def sent(api, body, missing_bytes=0):
         ({"n": MAX_SAMPLES + 1}, "n = 129"),
         ({"n": MAX_SAMPLES, "prompt": ["a", "b"]}, "256 samples"),
         ({"max_tokens": MAX_TOKENS + 1}, "4000"),
-        ({"prompt": "a" * (MAX_CHARACTERS + 1)}, "20000"),
+        ({"prompt": "a" * (MAX_CHARACTERS + 1)}, "20,000"),
         ({"prompt": ["a" * MAX_CHARACTERS, "b"]}, "20,001 characters"),
-        ({"prompt": ["a", "b" * (MAX_CHARACTERS + 1)]}, "20000"),
-        ({"prompt": [1, 2]}, "valid string"),
+        ({"prompt": ["a", "b" * (MAX_CHARACTERS + 1)]}, "20,000"),
+        ({"prompt": [1, 2]}, "not from this server's /tokenize"),
         ({"stop": ["a"] * 17}, "16 items"),
         ({"stop": ""}, "at least 1"),
         ({"n": True}, "valid integer"),
@@ -46,7 +46,7 @@ def test_a_refusal_names_its_cause(api, body, said):
     assert len(message) < 300
 
 
-@pytest.mark.parametrize("route", ["completions", "score", "next", "describe"])
+@pytest.mark.parametrize("route", ["completions", "chat/completions", "score", "classify", "next", "describe"])
 def test_no_malformed_body_is_a_server_error(api, route):
     text = "prompt" if route in ("completions", "next") else "text"
     members = [
@@ -61,7 +61,7 @@ def test_no_malformed_body_is_a_server_error(api, route):
 
 
 def test_unknown_routes_and_methods_have_the_same_error_shape(api):
-    error_of(api.post("/v1/chat/completions", json={}), 404)
+    error_of(api.post("/v1/embeddings", json={}), 404)
     error_of(api.get("/v1/completions"), 405)
 
 

@@ -81,6 +81,7 @@ def test_numpy_gives_the_logits_of_tensorflow(cell, settings):
     positions, from_numpy = map(
         np.concatenate, zip(*network_of(weights, shape).stream_logits(stream, labels), strict=True)
     )
+    positions, from_numpy = np.sort(positions), from_numpy[positions.argsort()]
     inputs = windows(stream, positions, shape.window, shape.padding).T if shape.window else stream[:-1, None]
     batch = Batch(inputs, labels[:-1, None], inputs[-1:] if shape.window else inputs, None)
     state = tf.zeros([shape.layers, len(cell_class(cell).states), inputs.shape[1], 8])
