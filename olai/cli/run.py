@@ -9,6 +9,7 @@ import olai
 from olai.cli.options import Json, Name, RecipeName, Settings, Sources, Variants, Verbose
 from olai.cli.output import print_json, print_table, say
 from olai.cli.sample import print_samples
+from olai.schemas.errors import BadRequest
 
 if TYPE_CHECKING:
     from olai.schemas.outcome import Outcome, VariantOutcome
@@ -103,7 +104,10 @@ def _print_examples(version: str) -> None:
     model = olai.load(version)
     prompts = model.bundle.manifest.recipe.sampling.prompts or ("",)
     say()
-    print_samples([model.generate(prompts[index % len(prompts)])[0] for index in range(SAMPLES_SHOWN)])
+    try:
+        print_samples([model.generate(prompts[index % len(prompts)])[0] for index in range(SAMPLES_SHOWN)])
+    except BadRequest as error:  # the run itself has worked
+        say(f"No samples are shown, since sampling.prompts does not suit the version. {error}")
 
 
 def _print_next_steps(outcome: "Outcome", model: str) -> None:

@@ -157,7 +157,8 @@ class SampleAttempt:
         form, prompt = self.job.form, self.job.request.prompt
         completion = form.lay_out(prompt, self.text) if form else self.text
         fault = form.check(prompt + completion) if form else None
-        copied = self._is_copy(prompt, completion)
+        stop = _first_stop(completion, self.job.request.stop, 0) if self.job.unique else None  # the rest is cut off
+        copied = self._is_copy(prompt, completion[:stop])
         trivial = form and self.number < _STRICT_ATTEMPTS and form.is_trivial(prompt + completion)
         unended = self.job.ends_with_sentence and self.finish == "length" and self.number < _SENTENCE_ATTEMPTS
         following = self.number + 1 + _FULL_LENGTH_ATTEMPTS * len(self.drawn) // self.job.length

@@ -140,3 +140,9 @@ def test_a_pattern_confirms_no_guess_at_private_text(tmp_path):
         guesses = [line[:-4] for line in lines if bundle.fingerprints.has_document(line)][:20]
         withheld[public] = sum(bool(bundle.generate(pattern=guess, length=150)[0].problem) for guess in guesses)
     assert withheld[True] == 20 and withheld[False] < 6
+
+
+def test_what_a_stop_string_leaves_of_a_unique_sample_is_new_too(names):
+    known = next(filter(names.fingerprints.has_document, NAMES))
+    (sample,) = names.generate(pattern=f"{known}(pp)?", stop="pp", unique=True, seed=0, temperature=10)
+    assert "found 0 of 1" in sample.problem
