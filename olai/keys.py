@@ -36,10 +36,8 @@ def network_key(variant: Variant, objective: Objective, dataset: str, parent: st
 
 def bundle_key(network: str, variant_name: str, recipe: Recipe) -> str:
     """It stands for the version, so it covers the checks that measure the bundle."""
-    mix, sources = (
-        recipe.variants[variant_name].mix,
-        {name: check_source(name, at) for name, at in recipe.checks.items()},
-    )
+    mix = recipe.variants[variant_name].mix
+    sources = {name: check_source(name, at) for name, at in recipe.checks.items()}
     checks = {name: [source.hex(), function] for name, (_, source, function) in sources.items()}
     settings = mix and _changed(mix), _changed(recipe.sampling)
     return digest(BUNDLE_VERSION, network, variant_name, *settings, checks, recipe.deciding_check)

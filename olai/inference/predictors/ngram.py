@@ -57,9 +57,9 @@ class Ngram:
         levels = list(_levels(stream, symbols, order, max_nodes))
         keys = np.concatenate([[ABSENT], *(level.keys for level in levels)])
         mass, spare = np.zeros(len(keys), np.float32), np.ones(len(keys), np.float32)
-        kept = np.concatenate([[True], *(level.occurrences >= min_count for level in levels)]) | (
-            keys < (0 if prunes_symbols else symbols)
-        )
+        kept = np.concatenate([[True], *(level.occurrences >= min_count for level in levels)])
+        if not prunes_symbols:
+            kept |= keys < symbols
         first = 1
         for level_keys, counts, _ in levels:
             nodes = slice(first, first := first + len(counts))
