@@ -23,7 +23,7 @@ def checkout(tmp_path_factory):
     folder = tmp_path_factory.mktemp("checkout")
     for name in SOURCE:
         shutil.copytree(ROOT / name, folder / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "hatch_build.py", "README.md"):
         shutil.copy(ROOT / name, folder)
     return folder
 
@@ -48,6 +48,19 @@ def test_the_wheel_holds_every_source_file_and_only_under_olai(checkout, wheel):
     files = (Path(top, name) for top, _, names in os.walk(checkout / "olai", followlinks=True) for name in names)
     assert found == {file.relative_to(checkout).as_posix() for file in files}
     assert {"olai/flows/pipeline.py", "olai/schemas/recipe.py", "olai/recipes/kural.toml"} <= found
+
+
+@pytest.mark.parametrize("options", [[], ["--wheel"]], ids=["from the sdist", "directly"])
+def test_a_checkout_without_symlinks_builds_the_same_wheel(checkout, wheel, tmp_path, options):
+    plain = shutil.copytree(checkout, tmp_path / "plain", symlinks=True)
+    for name in SOURCE[1:]:  # as Git writes a link where it can make none
+        (plain / "olai" / name).unlink()
+        (plain / "olai" / name).write_text(f"../{name}")
+    python("-m", "build", "--no-isolation", *options, "--outdir", tmp_path, plain)
+    own, usual = (
+        {each.filename: each.CRC for each in zipfile.ZipFile(f).filelist} for f in (tmp_path / wheel.name, wheel)
+    )
+    assert own == usual
 
 
 @pytest.mark.slow
