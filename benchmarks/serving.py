@@ -33,6 +33,7 @@ TOKENS = 200
 ROUNDS = 3
 ROUND_SECONDS = 2.5
 VERSIONS = 500
+SMALL_REQUESTS = 50
 PROMPT = "ash birch "
 
 Call = tuple[str, dict[str, Any]]  # an address and a body
@@ -100,6 +101,31 @@ def _rates(calls: list[Call], clients: int) -> list[object]:
     ]
 
 
+async def waits_behind_large_requests(url: str, name: str) -> list[tuple[str, str]]:
+    """The time that a request for 16 tokens takes, idle and while 6 requests for 64 × 4,000 are under way."""
+
+    async def ask(**options: int) -> float:
+        started = time.perf_counter()
+        async with session.post(f"{url}/v1/completions", json={"model": name, "prompt": PROMPT, **options}) as reply:
+            reply.raise_for_status()
+            await reply.read()
+        return time.perf_counter() - started
+
+    async def small() -> list[float]:
+        return [await asyncio.sleep(0.05) or await ask(max_tokens=16) for _ in range(SMALL_REQUESTS)]
+
+    async with aiohttp.ClientSession() as session:
+        idle = statistics.median(await small())
+        large = [asyncio.create_task(ask(n=64, max_tokens=4000)) for _ in range(6)]
+        await asyncio.sleep(1)
+        loaded = await small()
+        assert not any(task.done() for task in large)
+        for task in large:
+            task.cancel()
+    times = {"idle, median": idle, "loaded, median": statistics.median(loaded), "loaded, slowest": max(loaded)}
+    return [(what, f"{1000 * seconds:.1f} ms ({seconds / idle:.1f} ×)") for what, seconds in times.items()]
+
+
 def grow(version: Version, folder: Path) -> None:
     """Each new version has a folder of its own, so that the server must load it."""
     with connect() as client:
@@ -148,6 +174,7 @@ def main() -> None:
         with using(servers.MODELS, home) as running, httpx.Client(base_url=running.url, trust_env=False) as api:
             running.wait_until_ready()
             compare(version, running.url, home)
+            print_table(["16 tokens", "time"], asyncio.run(waits_behind_large_requests(running.url, version.name)))
             grow(version, folder)
             print_table([f"with {VERSIONS} versions", "olai serve"], time_routes(api, version.name))
 

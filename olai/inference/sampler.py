@@ -20,6 +20,7 @@ BURST_STEPS = 32
 PROMPT_SYMBOLS_PER_BURST = 128
 MAX_ROWS_PER_JOB = 64
 MAX_ROWS = 256
+_SPARE_SHARE = 0.25
 _MAX_NOISE = 1 << 24  # numbers in one burst; a large vocabulary gets fewer rows
 _CACHED_NOISE = 1 << 16  # numbers that stay in the processor's cache from one operation to the next
 
@@ -95,14 +96,18 @@ class SamplingBatch:
         self._attempts, self._retries = attempts + joining, []
 
     def _admit(self, running: list[SampleAttempt]) -> list[SampleAttempt]:
-        """Free rows go to the jobs that have the fewest, so that a large `n` starves nobody."""
+        """Free rows go to the jobs that have the fewest, so that a large `n` starves nobody.
+
+        A full batch still has spare rows, for jobs that have none.
+        """
         waiting = [job for job in self._jobs if job.started < job.wanted and job.reader.ready]
         if not waiting:
             return []
         rows, admitted = Counter(attempt.job for attempt in running), list[SampleAttempt]()
-        while waiting and len(running) + len(admitted) < self._max_rows:
+        while waiting:
             job = min(waiting, key=rows.__getitem__)
-            if rows[job] >= min(MAX_ROWS_PER_JOB, self._max_rows // 2):
+            room = self._max_rows * (1 if rows[job] else 1 + _SPARE_SHARE)
+            if len(running) + len(admitted) >= room or rows[job] >= min(MAX_ROWS_PER_JOB, self._max_rows // 2):
                 break
             admitted.append(SampleAttempt(job, job.started))
             job.started += 1

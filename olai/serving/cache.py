@@ -1,4 +1,4 @@
-"""The versions in memory, least recently used out first. Requests for one version share its batch."""
+"""The versions in memory, least recently used out first. Requests for one version share its batches."""
 
 import asyncio
 import logging
@@ -25,24 +25,39 @@ Inbox = asyncio.Queue[Piece | ApiError]
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.01
+SMALL_REQUEST = 4096  # tokens to write, or characters to read
 
 
 class Runner:
-    """One loaded version. It has threads of its own, so that a slow version delays no other."""
+    """One loaded version. Small requests and large ones have a lane each, so the small never wait for the large."""
 
     def __init__(self, bundle: Bundle, metrics: Metrics) -> None:
-        self.bundle, self._metrics = bundle, metrics
-        self._stepping, self._calling = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self.bundle = bundle
+        self._small, self._large = _Lane(bundle, metrics), _Lane(bundle, metrics)
+
+    async def call(self, function: Callable[[Bundle], Result], size: int) -> Result:
+        """For work that is no part of a batch, such as a score. `size` is the characters that it reads."""
+        return await asyncio.get_running_loop().run_in_executor(self._lane(size).calling, function, self.bundle)
+
+    def write(self, jobs: Sequence[SamplingJob]) -> AsyncGenerator[Piece]:
+        """The jobs' pieces as they come. Closing this stops the jobs."""
+        return self._lane(sum(job.prompt_tokens + job.request.n * job.length for job in jobs)).write(jobs)
+
+    def _lane(self, size: int) -> "_Lane":
+        return self._small if size <= SMALL_REQUEST else self._large
+
+
+class _Lane:
+    """A batch that requests share. It has threads of its own, so that it delays no other lane or version."""
+
+    def __init__(self, bundle: Bundle, metrics: Metrics) -> None:
+        self._bundle, self._metrics = bundle, metrics
+        self._stepping, self.calling = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._inboxes: dict[SamplingJob, Inbox] = {}
         self._joining: list[SamplingJob] = []
         self._stepper: asyncio.Task[None] | None = None
 
-    async def call(self, function: Callable[[Bundle], Result]) -> Result:
-        """For work that is no part of the batch, such as a score."""
-        return await asyncio.get_running_loop().run_in_executor(self._calling, function, self.bundle)
-
     async def write(self, jobs: Sequence[SamplingJob]) -> AsyncGenerator[Piece]:
-        """The jobs' pieces as they come. Closing this stops the jobs."""
         inbox, unfinished = Inbox(), sum(job.request.n for job in jobs)
         self._inboxes |= dict.fromkeys(jobs, inbox)
         self._joining += jobs
@@ -62,7 +77,7 @@ class Runner:
                 del self._inboxes[job]
 
     async def _step_until_idle(self) -> None:
-        batch, loop = self.bundle.batch(), asyncio.get_running_loop()
+        batch, loop = self._bundle.batch(), asyncio.get_running_loop()
         try:
             while self._joining or batch:
                 while self._joining:
@@ -131,7 +146,7 @@ class ModelCache:
 
 
 def _open_checked(folder: Path) -> Bundle:
-    bundle = Bundle.open(folder)
+    bundle = Bundle.open(folder, "Its bundle", "`olai run` of its recipe makes a new version in its place.")
     if problem := bundle.smoke_test():
         raise BadBundle(f"{problem} Train it again.")
     return bundle

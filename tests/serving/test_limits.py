@@ -2,7 +2,7 @@ import json
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -132,3 +132,16 @@ def test_a_version_in_use_is_never_pushed_out(registry):
             soon(lambda: api.metric("olai_batch_prompts_count"))
             assert error_of(api.complete(), 429)["code"] == "too_many_versions"
         soon(lambda: api.complete().is_success)
+
+
+def test_smaller_requests_do_not_wait_for_large_ones_that_fill_the_batch(registry):
+    large = {"model": "prose", "n": 64, "max_tokens": 4000, "stream": True}
+    with serving(registry.source) as api, ExitStack() as stack:
+        for _ in range(6):
+            stack.enter_context(api.stream("POST", "/v1/completions", json=large))
+        soon(lambda: api.metric("olai_batch_prompts_count") > 2)
+        assert api.complete(model="prose", max_tokens=16).is_success
+        assert api.complete(
+            model="prose", prompt="oak " * 1100, max_tokens=16
+        ).is_success  # too long for the quick lane
+        assert api.metric("olai_samples_total") == 2

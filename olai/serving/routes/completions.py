@@ -141,7 +141,7 @@ class _ReplyWriter:
                 choices.append(choice := self._choice(piece, sample.completion))
                 if isinstance(body, CompletionRequest) and isinstance(choice, TextChoice) and body.logprobs is not None:
                     has_start = body.prompts[self._places[piece.job]].startswith(START)
-                    choice.logprobs = await runner.call(partial(_logprobs, body, sample, has_start))
+                    choice.logprobs = await runner.call(partial(_logprobs, body, sample, has_start), len(sample.text))
         return self._json(sorted(choices, key=lambda choice: choice.index), self._usage())
 
     async def events(self, pieces: AsyncIterator[Piece]) -> AsyncIterator[str]:

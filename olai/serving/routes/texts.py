@@ -67,7 +67,7 @@ async def score(body: ScoreRequest, state: SharedState) -> Scored:
     """How well each text is predicted, as written, and its most surprising span. Lower is better."""
     texts = body.texts
     async with state.router.use(body.model) as (version, runner):
-        found = await runner.call(lambda bundle: bundle.score_each(texts, body.label))
+        found = await runner.call(lambda bundle: bundle.score_each(texts, body.label), sum(map(len, texts)))
     if not (total := Score.total(found)).characters:
         raise BadRequest(EMPTY)
     lines = [ScoredLine(text=normalize(text), **own.row()) for text, own in zip(texts, found, strict=True)]
@@ -80,12 +80,12 @@ async def classify(body: ClassifyRequest, state: SharedState) -> Classified:
     """Each text's likeliest labels, by a one-to-many version."""
     texts = body.texts
     async with state.router.use(body.model) as (version, runner):
-        allowed = MAX_CLASSIFIED_CHARACTERS // max(len(runner.bundle.manifest.labels), 1)
+        allowed = MAX_CLASSIFIED_CHARACTERS // (labels := max(len(runner.bundle.manifest.labels), 1))
         if (size := sum(len(text) + 1 for text in texts)) > allowed:
             raise BadRequest(
                 f"The texts have {size:,} characters. With its labels, {version} takes {allowed:,}. Send fewer."
             )
-        found = await runner.call(lambda bundle: list(bundle.classify(checked(texts), body.top)))
+        found = await runner.call(lambda bundle: list(bundle.classify(checked(texts), body.top)), size * labels)
     lines = [ClassifiedLine(text=normalize(text), **own.row()) for text, own in zip(texts, found, strict=True)]
     return Classified(model=str(version), lines=lines)
 
@@ -94,7 +94,7 @@ async def classify(body: ClassifyRequest, state: SharedState) -> Classified:
 async def next_tokens(body: NextRequest, state: SharedState) -> Next:
     """The likeliest next tokens, where `""` is the end, and the likeliest whole words."""
     async with state.router.use(body.model) as (version, runner):
-        found = await runner.call(lambda bundle: bundle.complete(body.prompt, body.top, body.label))
+        found = await runner.call(lambda bundle: bundle.complete(body.prompt, body.top, body.label), len(body.prompt))
     return Next(model=str(version), candidates=found.candidates, words=found.words)
 
 
@@ -104,5 +104,5 @@ async def describe(body: TextRequest, state: SharedState) -> Described:
     async with state.router.use(body.model) as (version, runner):
         if not (form := runner.bundle.form):
             raise BadRequest(f"{version} has no form to describe a text by. A recipe sets one as sampling.form.")
-        found = await runner.call(lambda _: form.describe(normalize(body.text)))
+        found = await runner.call(lambda _: form.describe(normalize(body.text)), len(body.text))
     return Described(model=str(version), parts=found.parts, faults=found.faults, traits=found.traits)
