@@ -10,7 +10,7 @@ from olai.schemas.outcome import Outcome
 from olai.schemas.recipe import Recipe
 from olai.schemas.versions import Version
 from olai.stack.runners import SequentialRunner
-from olai.tasks.alerts import check_champion
+from olai.tasks.alerts import check_champion, report_outcome
 from olai.tasks.data_check import check_data
 from olai.tasks.datasets import ingest
 from olai.tasks.liveness import run_lock
@@ -27,6 +27,7 @@ def pipeline(recipe: Recipe, variants: Sequence[str] = (), rerun: bool = False) 
     with run_lock(recipe.name):
         dataset = ingest(recipe.corpus)
         outcome = execute(plan(recipe, dataset, variants, rerun))
+        report_outcome(outcome)
     return completed(outcome, outcome.headline, outcome.state)
 
 

@@ -5,6 +5,7 @@ from prefect import flow
 from olai.flows.pipeline import execute
 from olai.schemas.outcome import Outcome
 from olai.stack.runners import SequentialRunner
+from olai.tasks.alerts import report_outcome
 from olai.tasks.datasets import ingest
 from olai.tasks.liveness import run_lock
 from olai.tasks.planning import plan
@@ -37,4 +38,5 @@ def retrain(
         dataset = ingest(loaded.corpus)
         outcome = execute(plan(loaded, dataset, variants or [], rerun, scheduled=True))
         tidy(loaded, outcome)
+        report_outcome(outcome)
     return completed(outcome, outcome.headline, outcome.state)

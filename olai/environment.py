@@ -2,18 +2,23 @@
 
 import logging
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote
 
 from olai.cores import usable_cores
-from olai.home import Home
+from olai.home import Home, sqlite_uri
 
 # Objects made between garbage collections. With Python's 700, collecting takes a quarter of the time of these imports.
 COLLECTION_THRESHOLD = 200_000
 _LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
+
+USER = "olai"  # of the local servers, whose password is the home's secret
+MLFLOW_PASSWORD = "OLAI_MLFLOW_PASSWORD"  # the variable from which MLflow's server takes it
 
 PRIVATE = {
     "DO_NOT_TRACK": "1",
@@ -44,6 +49,17 @@ VERBOSE = {
     "PREFECT_INTERNAL_LOGGING_LEVEL": "WARNING",
     "TF_CPP_MIN_LOG_LEVEL": "0",
 }
+# Files that the user may name relative to the working folder, which services and scheduled runs do not share.
+_PATH_SETTINGS = (
+    "OLAI_HOME",
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "MLFLOW_TRACKING_SERVER_CERT_PATH",
+    "MLFLOW_TRACKING_CLIENT_CERT_PATH",
+    "AWS_CONFIG_FILE",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+)
 
 
 def set_defaults(settings: dict[str, str]) -> None:
@@ -55,12 +71,20 @@ def set_defaults(settings: dict[str, str]) -> None:
 def configure_command(verbose: bool = False) -> None:
     """For a command, which unlike a library call may decide what is logged and where Prefect keeps its files."""
     set_defaults(PRIVATE | (VERBOSE if verbose else QUIET))
+    _make_paths_absolute()
     if not verbose:
         warnings.simplefilter("ignore")
         logging.getLogger("tensorflow").setLevel(logging.ERROR)
         _divert_native_output(Home.open().logs / "tensorflow.log")
     if not shared_prefect_url():
         os.environ["PREFECT_HOME"] = str(Home.open().prefect)
+
+
+def _make_paths_absolute() -> None:
+    for name in filter(os.environ.get, _PATH_SETTINGS):
+        os.environ[name] = str(Path(os.path.expanduser(os.environ[name])).absolute())  # noqa: PTH111 (~typo stays)
+    if uri := shared_mlflow_uri():
+        os.environ["MLFLOW_TRACKING_URI"] = uri
 
 
 def configure_tensorflow() -> None:
@@ -85,15 +109,9 @@ def without_keras() -> Iterator[None]:
 def _divert_native_output(log: Path) -> None:
     """TensorFlow's C++ writes straight to descriptor 2, whatever its log level. Python gets a copy of the old one."""
     if sys.stderr is sys.__stderr__:
-        with log.open("wb") as file:
+        with (log if os.access(log.parent, os.W_OK) else Path(os.devnull)).open("wb") as file:
             sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, encoding="utf-8", errors="backslashreplace")
             os.dup2(file.fileno(), 2)
-
-
-def bypass_proxies_for_loopback() -> None:
-    hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
-    if hosts != "*" and "127.0.0.1" not in hosts.split(","):
-        os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{hosts},127.0.0.1".lstrip(",")
 
 
 def shared_prefect_url() -> str | None:
@@ -101,4 +119,8 @@ def shared_prefect_url() -> str | None:
 
 
 def shared_mlflow_uri() -> str | None:
-    return os.environ.get("MLFLOW_TRACKING_URI") or None
+    """A SQLite file has its absolute path."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI", "")
+    if relative := re.fullmatch(r"sqlite:///([^/:?][^?]*)(.*)", uri):
+        return sqlite_uri(Path(unquote(relative[1])).absolute()) + relative[2]
+    return uri or None

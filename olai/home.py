@@ -1,6 +1,7 @@
 """The folder that holds all local state."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -24,6 +25,15 @@ class Home:
             problem = f"{path} cannot be the home folder: {error.strerror}."
             raise OlaiError(f"{problem} Set OLAI_HOME to a folder that you can write to.") from None
         return cls(path)
+
+    @property
+    def is_writable(self) -> bool:
+        return os.access(self.path, os.W_OK)
+
+    @property
+    def secret_file(self) -> Path:
+        """What the local servers ask of whoever calls them."""
+        return self.path / "secret"
 
     @property
     def datasets(self) -> Path:
@@ -63,6 +73,15 @@ class Home:
         return self._folder("prefect")
 
     @property
+    def prefect_database(self) -> Path:
+        return self.prefect / "prefect.db"
+
+    @property
+    def faults(self) -> Path:
+        """An empty file for each fault that has been announced and has not ended."""
+        return self._folder("faults")
+
+    @property
     def logs(self) -> Path:
         return self._folder("logs")
 
@@ -85,8 +104,9 @@ class Home:
         return self.locks / f"model-{model}.lock"
 
     def _folder(self, name: str) -> Path:
-        (folder := self.path / name).mkdir(exist_ok=True)
-        return folder
+        with suppress(OSError):  # a home that is full or read-only can still be read, and a write will say why not
+            (self.path / name).mkdir(exist_ok=True)
+        return self.path / name
 
 
 def sqlite_uri(file: Path) -> str:

@@ -12,8 +12,10 @@ from typing import Any
 import httpx
 import tenacity
 
-# httpx raises the last two for a host name that cannot be encoded, and for proxy settings that it cannot use.
-REQUEST_ERRORS = (httpx.HTTPError, httpx.InvalidURL, ValueError, ImportError)
+from olai import proxies
+
+# httpx raises the last for a host name that cannot be encoded, and for a proxy that it cannot use.
+REQUEST_ERRORS = (httpx.HTTPError, httpx.InvalidURL, ValueError)
 
 MAX_RETRY_AFTER_SECONDS = 120
 _TRANSIENT_STATUSES = {408, 425, 429, 500, 502, 503, 504}
@@ -26,6 +28,7 @@ logging.getLogger("httpx").addFilter(lambda _: not _is_requesting.get())  # http
 @contextmanager
 def request(method: str, url: str, headers: dict[str, str] | None = None, **options: Any) -> Iterator[httpx.Response]:
     """A response whose body has not been read yet. The options are those of `httpx.stream`."""
+    proxies.repair()
     token = _is_requesting.set(True)
     try:
         named = {"User-Agent": f"olai/{version('olai')}", **(headers or {})}
@@ -63,7 +66,7 @@ def describe_failure(error: Exception) -> str:
             return f"there is no connection ({str(error).replace(error.request.url.host, 'the host')})"
         case httpx.TooManyRedirects():
             return "it redirects without end"
-        case ImportError():
+        case ValueError() if "proxy" in str(error):
             return "the proxy that the environment names is of a kind that is not supported"
     return "the connection broke" if isinstance(error, _BROKEN) else "it is not a valid http or https address"
 

@@ -36,10 +36,12 @@ from olai.inference.fingerprints import Fingerprints
 from olai.inference.predictors.mixture import ComponentOutputs, component_outputs, component_weights
 from olai.inference.stream import Floats, Weights, join, one_thread
 from olai.schemas.bundle import MANIFEST_FILE, BundleManifest
+from olai.schemas.checksums import checksums_of
+from olai.schemas.errors import DamagedBundle
 from olai.schemas.kinds import FormName
 from olai.schemas.recipe import Recipe
 from olai.schemas.variant import Mix
-from olai.storage import publishing
+from olai.storage import publishing, unpublish
 from olai.text.sentences import usual_gap
 from olai.text.tokenizer import BOUNDARY, BY_LETTER, Tokenizer
 
@@ -74,14 +76,14 @@ def write_network(
         (draft / FINGERPRINTS_FILE).write_bytes(save(fingerprints.arrays))
         if words:
             _write_lexicon(draft, {BASE_WORDS: words})
-        _write_manifest(draft, manifest.model_copy(update={"private_base": private_base}))
+        write_manifest(draft, manifest.model_copy(update={"private_base": private_base}))
     return Bundle.open(path)
 
 
 def package(recipe: Recipe, variant: str, dataset: Dataset, network: Bundle, path: Path) -> Bundle:
     """Give a bundle's network the recipe's sampling settings and the variant's mix. Kept if it is at `path` already."""
-    if path.exists():
-        return Bundle.open(path)
+    if kept := open_or_discard(path):
+        return kept
     mix, is_public = recipe.variants[variant].mix, recipe.corpus.public and not network.manifest.private_base
     texts = [document.text for document in _documents(network, dataset, _SAMPLED_CHARACTERS)]
     is_code = recipe.corpus.kind in ("java", "code")
@@ -107,11 +109,20 @@ def package(recipe: Recipe, variant: str, dataset: Dataset, network: Bundle, pat
         if network.manifest.labels:
             _add_labels(draft, network, dataset, is_public)
         manifest["mixing_seconds"] = _add_mix(draft, mix, network, dataset, is_public) if mix else 0
-        _write_manifest(draft, BundleManifest.model_validate(manifest))
+        write_manifest(draft, BundleManifest.model_validate(manifest))
         if recipe.sampling.temperature is None:
             sampling["temperature"] = choose_temperature(Bundle.open(draft), dataset)
-            _write_manifest(draft, BundleManifest.model_validate(manifest))
+            write_manifest(draft, BundleManifest.model_validate(manifest))
     return Bundle.open(path)
+
+
+def open_or_discard(path: Path) -> Bundle | None:
+    """The bundle that an earlier try has left. A damaged one is deleted, to be made again."""
+    try:
+        return Bundle.open(path) if path.exists() else None
+    except DamagedBundle:
+        unpublish(path)
+        return None
 
 
 def _documents(network: Bundle, dataset: Dataset, characters: int | None = None) -> Iterable[Document]:
@@ -194,14 +205,13 @@ def fit_gate(outputs: ComponentOutputs) -> Floats:
 
 def export(bundle: Bundle, folder: Path) -> None:
     """Fill a folder with the bundle as it may leave the home: with no path, and no hash that confirms private text."""
-    for file in bundle.path.iterdir():
-        if file.suffix in (".json", ".safetensors"):
-            shutil.copyfile(file, folder / file.name)
+    for file in _data_files(bundle.path):
+        shutil.copyfile(file, folder / file.name)
     if not bundle.manifest.public:
         (folder / FINGERPRINTS_FILE).write_bytes(save(bundle.fingerprints.blurred().arrays))
     manifest = bundle.manifest.model_dump(exclude={"format": True, "settings": {"training": {"warm_start"}}})
     manifest["recipe"] = bundle.manifest.recipe.model_dump(include={"name", "objective", "sampling"})
-    _write_manifest(folder, BundleManifest.model_validate(manifest))
+    write_manifest(folder, BundleManifest.model_validate(manifest))
 
 
 @contextmanager
@@ -216,5 +226,14 @@ def _write_lexicon(folder: Path, lexicon: Lexicon) -> None:
     (folder / LEXICON_FILE).write_text(json.dumps(lexicon, ensure_ascii=False), "utf-8")
 
 
-def _write_manifest(folder: Path, manifest: BundleManifest) -> None:
-    (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2), "utf-8")
+def write_manifest(folder: Path, manifest: BundleManifest) -> None:
+    """Call it last, since it records the checksums of the other files."""
+    whole = manifest.model_copy(update={"checksums": checksums_of(_data_files(folder))})
+    (folder / MANIFEST_FILE).write_text(whole.model_dump_json(indent=2), "utf-8")
+
+
+def _data_files(folder: Path) -> list[Path]:
+    """Not those that a file manager leaves, such as `._pieces.json`."""
+    return [
+        file for kind in ("json", "safetensors") for file in folder.glob(f"[!.]*.{kind}") if file.name != MANIFEST_FILE
+    ]

@@ -112,9 +112,10 @@ def make_plan(
     rerun: bool = False,
     parent_of: Callable[[str], Parent | None] = lambda variant: None,
     scheduled: bool = False,
+    is_usable: Callable[[Version], bool] = lambda version: True,
 ) -> Plan:
     """`versions` are the model's, oldest first. `rerun` makes the chosen variants again even if they are finished."""
-    planner = _Planner(recipe, dataset, versions, again=chosen if rerun else ())
+    planner = _Planner(recipe, dataset, versions, chosen if rerun else (), is_usable)
     mixes = {name: mix.of for name in chosen if (mix := recipe.variants[name].mix)}
     networks = dict.fromkeys(mixes.get(name, name) for name in chosen)
     jobs = {name: planner.network_job(name, parent_of(name)) for name in networks}
@@ -185,6 +186,7 @@ class _Planner:
     dataset: DatasetReference
     versions: Sequence[Version]
     again: Sequence[str]
+    is_usable: Callable[[Version], bool]
 
     def network_job(self, variant: str, parent: Parent | None) -> Job:
         settings, objective = self.recipe.variants[variant], self.recipe.measure
@@ -224,7 +226,7 @@ class _Planner:
     def _attempt(self, variant: str, tag: str, key: str) -> tuple[str, Version | None]:
         """The key with its attempt's number, and the newest version that has it, if one does and may be used."""
         made = [each for each in self.versions if each.variant == variant and each.tags.get(tag, "").startswith(key)]
-        if made and variant not in self.again:
+        if made and variant not in self.again and self.is_usable(made[-1]):
             return made[-1].tags[tag], made[-1]
         return f"{key}-{1 + max((int(_split(each.tags[tag])[1]) for each in made), default=0)}", None
 

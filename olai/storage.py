@@ -1,11 +1,15 @@
-"""Publishing by rename, so that half-written files are never seen, even after a kill or a power cut."""
+"""Publishing by rename, so that half-written files are never seen, even after a kill or a power cut.
+
+Also the check of a SQLite database, which is the one kind of file that is changed in place.
+"""
 
 import os
 import shutil
+import sqlite3
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -49,6 +53,19 @@ def writers_lock(folder: Path) -> Path:
 def unpublish(folder: Path) -> None:
     """Delete a folder. It is renamed first, so that half of it is never taken for the whole."""
     shutil.rmtree(folder.rename(folder.with_name(f"{_DRAFT_PREFIX}{time.time_ns()}")))
+
+
+def is_sound(database: Path, tables: Sequence[str] = ()) -> bool:
+    """Whether SQLite finds the pages of these tables in order, or else of all."""
+    listing = "SELECT name FROM sqlite_master WHERE type = 'table'"
+    try:
+        with closing(sqlite3.connect(database, timeout=60)) as connection:
+            parts = [f"({name})" for (name,) in connection.execute(listing) if name in tables] or [""]
+            return all(connection.execute(f"PRAGMA quick_check{part}").fetchone() == ("ok",) for part in parts)
+    except sqlite3.OperationalError as error:
+        raise OSError(f"{database} cannot be used: {error}.") from None
+    except sqlite3.DatabaseError:
+        return False
 
 
 def sync(path: Path) -> None:

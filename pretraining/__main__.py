@@ -18,6 +18,7 @@ from olai.forms.words import WordsForm
 from olai.inference.bundle import LEXICON_FILE, NETWORK_FILE
 from olai.recipes.loading import load_recipe
 from olai.registry.loading import BASES_FOLDER
+from olai.schemas.bundle import BundleManifest
 from olai.training.checkpoint import TrainingProgress
 from olai.training.trainer import train
 from pretraining.books import books
@@ -39,6 +40,7 @@ def main(archive: Path, work: Path) -> None:
     # A word that stands once in so much text is most often a misprint.
     lexicon = WordsForm.learn((Example(document.text) for document in dataset.documents("train")), min_count=2)
     (folder / LEXICON_FILE).write_text(json.dumps(lexicon, ensure_ascii=False), "utf-8")
+    packaging.write_manifest(folder, BundleManifest.read(folder))
 
 
 def _print_progress(progress: TrainingProgress) -> None:

@@ -2,19 +2,40 @@
 
 import hashlib
 import shutil
+import tempfile
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from olai.home import Home
+from olai.inference.bundle import Bundle, verified_manifest
 from olai.registry.catalog import catalog
 from olai.registry.connection import connect
-from olai.schemas.errors import BadBundle, UnknownVersion
+from olai.schemas.errors import BadBundle, DamagedBundle, UnknownVersion
 from olai.schemas.versions import Version
-from olai.storage import publishing, sync
+from olai.storage import publishing, sync, unpublish
 
 MODEL_FOLDER = "model"  # in a run's artifacts
 BUNDLE_FOLDER = "data/bundle"  # in the model
+REMEDY = "`olai run` of its recipe makes a new version in its place, unless you restore it from a backup."
+
+
+def open_version(version: Version) -> Bundle:
+    bundle = Bundle.open(fetch_bundle(version), str(version), REMEDY)
+    recipe = bundle.manifest.recipe.model_copy(update={"name": version.name})  # it may have been renamed in MLflow
+    bundle.manifest = bundle.manifest.model_copy(update={"recipe": recipe})
+    return bundle
+
+
+def is_damaged(version: Version) -> bool:
+    """Not if only a newer olai can open it."""
+    try:
+        open_version(version)
+    except BadBundle as error:
+        return isinstance(error, DamagedBundle)
+    return False
 
 
 def fetch_bundle(version: Version) -> Path:
@@ -23,13 +44,26 @@ def fetch_bundle(version: Version) -> Path:
         raise UnknownVersion(f"{version} was deleted. `olai models {version.name}` lists the rest.")
     local = _local_bundle(model_uri)
     folder = local or cached_bundle(model_uri)
-    if not local and not folder.exists():
+    if not (local or _keep_if_intact(folder)):
         from olai.registry.artifacts import download  # MLflow
 
         download(model_uri, BUNDLE_FOLDER, folder)
     if not folder.is_dir():
-        raise BadBundle(f"{version} has no bundle in the artifact store. Train it again with `olai run --rerun`.")
+        raise DamagedBundle(f"{version} has no bundle in the artifact store. {REMEDY}")
     return folder
+
+
+def _keep_if_intact(copy: Path) -> bool:
+    if not copy.exists():
+        return False
+    try:
+        with suppress(ValueError):  # a newer olai wrote it, as opening it will say
+            verified_manifest(copy)
+    except DamagedBundle:
+        with suppress(FileNotFoundError):  # another process was first
+            unpublish(copy)
+        return False
+    return True
 
 
 def upload_model(run_id: str, model: Path) -> str:
@@ -48,7 +82,13 @@ def upload_model(run_id: str, model: Path) -> str:
 
 def cached_bundle(model_uri: str) -> Path:
     """Where the bundle of a model in a remote store is kept once it has been fetched."""
-    return Home.open().bundles / hashlib.sha256(model_uri.encode()).hexdigest()[:16]
+    parent = home.bundles if (home := Home.open()).is_writable else Path(_scratch_folder().name)
+    return parent / hashlib.sha256(model_uri.encode()).hexdigest()[:16]
+
+
+@cache
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="olai-")
 
 
 def _local_bundle(model_uri: str) -> Path | None:

@@ -106,7 +106,7 @@ class EmbeddedCatalog:
 
     def model_uri(self, version: Version) -> str | None:
         rows = embedded.select(self._home, _MODEL_URI, name=version.name, number=version.number)
-        return next((uri for (uri,) in rows), None)
+        return next((embedded.relocated(self._home, uri) for (uri,) in rows), None)
 
     def _models(self, name: str | None) -> list[tuple[RegisteredModel, dict[str, str]]]:
         rows = embedded.select(self._home, _MODELS, name=name)

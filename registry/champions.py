@@ -13,8 +13,9 @@ from datetime import UTC, datetime
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
+from olai.registry.bundles import is_damaged
 from olai.registry.connection import connect, unless_missing
-from olai.registry.runs import CHAMPIONS_EXPERIMENT, experiment_id
+from olai.registry.runs import close_run, new_record_run
 from olai.registry.versions import find_version, get_model
 from olai.schemas.errors import OlaiError
 from olai.schemas.versions import ACCEPTED_TAG, CHAMPION, Action, Move, Version
@@ -64,9 +65,7 @@ class History:
 
 
 def new_history_run(name: str) -> str:
-    with connect() as client:
-        run_id = str(client.create_run(experiment_id(CHAMPIONS_EXPERIMENT), run_name=name).info.run_id)
-        client.set_terminated(run_id)
+    close_run(run_id := new_record_run(name, "history of champions", {}))
     return run_id
 
 
@@ -110,11 +109,18 @@ def move_champion(history: History, action: Action, version: int, reason: str) -
 def roll_back(name: str) -> Move:
     """Return to the champion before this one. If another move gets in first, this one is refused, not repeated."""
     history, model = synced_history(name), get_model(name)
-    target = next((number for number in history.rollback_targets() if find_version(model, number)), None)
-    if target is None:
+    earlier = (version for number in history.rollback_targets() if (version := find_version(model, number)))
+    damaged = []
+    for version in earlier:
+        if not is_damaged(version):
+            break
+        damaged.append(f" {version} is damaged.")
+    else:
         advice = f"`olai promote {name}/N --force` makes any version the champion."
-        raise OlaiError(f"{name} has no earlier champion to return to. {advice}")
+        raise OlaiError(f"{name} has no earlier champion to return to.{''.join(damaged)} {advice}")
+    target = version.number
     reason = f"Rolled back from version {history.champion}." if history.champion else "The alias was put back."
+    reason += "".join(damaged)
     try:
         move_champion(history, "rolled back", target, reason)
     except ChampionChanged:
@@ -172,6 +178,7 @@ def _history_run(name: str) -> Run:
             client.set_registered_model_tag(name, HISTORY_TAG, run_id := new_history_run(name))
             return client.get_run(run_id)
         if run.info.lifecycle_stage == "deleted":
-            experiment_id(CHAMPIONS_EXPERIMENT)
+            if client.get_experiment(run.info.experiment_id).lifecycle_stage == "deleted":
+                client.restore_experiment(run.info.experiment_id)
             client.restore_run(run.info.run_id)
         return run

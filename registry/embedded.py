@@ -1,7 +1,7 @@
 """The embedded store's database, made ready to open whether it is new, from an older MLflow, or moved with its home.
 
 MLflow's migrations survive neither a second process nor a kill, so they run under a lock and on a copy. It stores
-absolute addresses and has no call to change them, so a file beside the store records where they point.
+absolute addresses and has no call to change them. That of its Default experiment tells where the home was.
 """
 
 import sqlite3
@@ -17,11 +17,18 @@ from filelock import FileLock
 
 from olai.home import Home, sqlite_uri
 from olai.schemas.errors import OlaiError
-from olai.storage import publishing
+from olai.storage import is_sound
 
 MLFLOW_VERSION = metadata.version("mlflow")
 RELEASE = zlib.crc32(MLFLOW_VERSION.encode()) >> 1  # fits SQLite's `user_version`
 
+REGISTRY_TABLES = (
+    "registered_models",
+    "registered_model_aliases",
+    "registered_model_tags",
+    "model_versions",
+    "model_version_tags",
+)
 ADDRESSES = (
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
@@ -32,17 +39,28 @@ ADDRESSES = (
 
 
 @cache
-def prepare(home: Home) -> None:
-    with FileLock(home.locks / "mlflow.lock"), _explaining_errors(home):
-        if _query(home.database, "PRAGMA user_version") != RELEASE:
-            _migrate(home)
-        _follow_move(home)
+def prepare(home: Home, tables: tuple[str, ...] = ()) -> None:
+    """For using these tables, or else all. Only they are checked, since the metrics may be large."""
+    is_lost = not (home.database.exists() and home.database.stat().st_size) and any(home.artifacts.glob("*"))
+    if is_lost or (home.database.exists() and not is_sound(home.database, tables)):
+        raise _damaged(home)
+    if home.is_writable:
+        with FileLock(home.locks / "mlflow.lock"), _explaining_errors(home):
+            if _query(home.database, "PRAGMA user_version") != RELEASE:
+                _migrate(home)
+            _follow_move(home)
 
 
 def select(home: Home, statement: str, **values: object) -> list[Any]:
-    prepare(home)
+    """From the tables of registered models and their versions."""
+    prepare(home, REGISTRY_TABLES)
     with _explaining_errors(home), closing(sqlite3.connect(home.database, timeout=60)) as connection:
         return connection.execute(statement, values).fetchall()
+
+
+def relocated(home: Home, address: str) -> str:
+    """A home that was moved and cannot be written still has the addresses of its old place."""
+    return address if home.is_writable else address.replace(_recorded_root(home), _root(home), 1)
 
 
 @contextmanager
@@ -51,8 +69,15 @@ def _explaining_errors(home: Home) -> Iterator[None]:
         yield
     except sqlite3.OperationalError as error:
         raise OSError(f"{home.database} cannot be used: {error}.") from None
-    except sqlite3.DatabaseError as error:
-        raise OlaiError(f"{home.database} is damaged: {error}. Restore it from a backup.") from None
+    except sqlite3.DatabaseError:
+        raise _damaged(home) from None
+
+
+def _damaged(home: Home) -> OlaiError:
+    return OlaiError(
+        f"{home.database} is damaged or lost. Restore it from a backup. If there is none, move {home.mlflow} "
+        "elsewhere, and `olai run` starts a new registry. Each folder named bundle in it still opens as a MODEL."
+    )
 
 
 def _migrate(home: Home) -> None:
@@ -97,14 +122,17 @@ def _copy(source: Path, target: Path) -> None:
 
 def _follow_move(home: Home) -> None:
     """Point the store at its own artifacts. A copy then never reads or deletes the original's."""
-    record, root = home.mlflow / "artifacts.uri", f"{home.artifacts.as_uri()}/"
-    recorded = record.read_text("ascii") if record.exists() else None
-    if recorded == root:
-        return
-    if recorded:
-        _rewrite(home, old=recorded, new=root)
-    with publishing(record) as draft:
-        draft.write_text(root, "ascii")
+    if (recorded := _recorded_root(home)) != _root(home):
+        _rewrite(home, old=recorded, new=_root(home))
+
+
+def _root(home: Home) -> str:
+    return f"{home.artifacts.as_uri()}/"
+
+
+def _recorded_root(home: Home) -> str:
+    default = str(_query(home.database, "SELECT artifact_location FROM experiments WHERE experiment_id = 0"))
+    return default.removesuffix("0") if default.endswith("/mlflow/artifacts/0") else _root(home)
 
 
 def _rewrite(home: Home, **roots: str) -> None:

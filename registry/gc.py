@@ -1,9 +1,10 @@
 """Finding and deleting what nothing needs any more. It uses no Prefect, since it is for when the disk is full."""
 
 import re
+import shutil
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -19,13 +20,14 @@ from olai.home import Home
 from olai.planning import WORK_TAG, ancestors
 from olai.progress import current_reporter
 from olai.registry import runs
-from olai.registry.artifacts import artifact_uri, repository_at
+from olai.registry.artifacts import artifact_uri, repository_at, shared_datasets
 from olai.registry.bundles import MODEL_FOLDER, cached_bundle
 from olai.registry.catalog import PAGE_SIZE
 from olai.registry.champions import read_history
-from olai.registry.connection import connect, every_page
-from olai.registry.runs import DATASETS_EXPERIMENT, find_experiment_id, find_runs
+from olai.registry.connection import connect, every_page, is_remote
+from olai.registry.runs import find_runs
 from olai.registry.versions import list_models, list_versions, read_policy, resolve
+from olai.schemas.errors import AccessDenied
 from olai.schemas.recipe import Gate
 from olai.schemas.versions import ACCEPTED_TAG, SCHEDULED_TAG, WARM_START_TAG, Version
 from olai.storage import unpublish, writers_lock
@@ -33,6 +35,7 @@ from olai.storage import unpublish, writers_lock
 RUN_ID = re.compile(r"\b[0-9a-f]{32}\b")
 
 RUN_FOLDERS = (MODEL_FOLDER, "checkpoint")
+MIN_FREE_BYTES = 16 << 20  # for SQLite's journal
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ class Garbage:
     name: str
     bytes: int = field(compare=False)
     delete: Callable[[], object] = field(compare=False)
+    delete_files: Callable[[], object] | None = field(default=None, compare=False)
+    """Set if `delete` writes to the registry before it frees anything."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +109,6 @@ def find_garbage(older_than_days: float) -> list[Garbage]:
     versions = [_version_garbage(version, unneeded.pop(version.run_id, None)) for version in spare]
     leftovers = [_run_garbage(run) for run in unneeded.values() if run.touched_at <= cutoff]
     return [
-        # These come first, as a full disk takes no write to the registry.
         *_unused_folders("checkpoint", home.work, needed.checkpoints, cutoff),
         *_unused_folders("cached bundle", home.bundles, needed.cached_bundles, cutoff),
         *_stored_errors(home.prefect / "storage", cutoff),
@@ -119,10 +123,7 @@ def delete_garbage(agreed: list[Garbage], older_than_days: float) -> list[Garbag
     with _excluding_runs(Home.open()):
         current_reporter().update("Deleting")
         wanted = set(agreed)
-        confirmed = [garbage for garbage in find_garbage(older_than_days) if garbage in wanted]
-        for garbage in confirmed:
-            garbage.delete()
-    return confirmed
+        return _delete([garbage for garbage in find_garbage(older_than_days) if garbage in wanted])
 
 
 def tidy(name: str, kept: Collection[str]) -> list[Garbage]:
@@ -142,13 +143,26 @@ def tidy(name: str, kept: Collection[str]) -> list[Garbage]:
         *(garbage for garbage in files if garbage.name in cached | datasets),
     ]
     with FileLock(writers_lock(home.datasets)):
-        for garbage in found:
+        return _delete(found)
+
+
+def _delete(found: list[Garbage]) -> list[Garbage]:
+    """Returns what is gone. What MLflow does not let this user delete stays."""
+    for garbage in found:  # a full disk takes no write to the registry, so files then go before their records
+        if not is_remote() and shutil.disk_usage(Home.open().path).free < MIN_FREE_BYTES:
+            (garbage.delete_files or garbage.delete)()
+    deleted = []
+    for garbage in found:
+        with suppress(AccessDenied):
             garbage.delete()
-    return found
+            deleted.append(garbage)
+    if refused := len(found) - len(deleted):
+        current_reporter().note(f"MLflow lets only their owners delete {refused:,} of these, which stay.")
+    return deleted
 
 
 def _datasets(home: Home, needed: Needed, cutoff: float) -> Iterator[Garbage]:
-    uploads = [run for run in _shared_datasets() if run.title not in needed.datasets]
+    uploads = [_stored_run(run, name) for name, run in shared_datasets() if name not in needed.datasets]
     yield from (_upload_garbage(run) for run in uploads if run.touched_at <= cutoff)
     # With two registries, the one that is not in use may need any of the home's datasets.
     if not (shared_mlflow_uri() and home.database.exists()):
@@ -171,18 +185,9 @@ def _version_references() -> list[VersionReference]:
 
 def _training_runs() -> Iterator[StoredRun]:
     """The runs of pipelines, variants, sweeps and trials, whether or not their model was ever registered."""
-    with connect() as client:
-        experiments = list(every_page(lambda token: client.search_experiments(page_token=token)))
-    for experiment in experiments:
-        for run in find_runs(experiment.experiment_id, {}, f"tags.`{runs.KEY_TAG}` LIKE '%'"):
-            yield _stored_run(run, f"{experiment.name}: {run.info.run_name}")
-
-
-def _shared_datasets() -> list[StoredRun]:
-    """Each is titled with its dataset's name."""
-    experiment = find_experiment_id(DATASETS_EXPERIMENT)
-    found = find_runs(experiment, {}) if experiment else []
-    return [_stored_run(run, run.data.tags["dataset"]) for run in found if "dataset" in run.data.tags]
+    for experiment, name in runs.list_experiments().items():
+        for run in find_runs(experiment, {}, f"tags.`{runs.KEY_TAG}` LIKE '%'"):
+            yield _stored_run(run, f"{name}: {run.info.run_name}")
 
 
 def stored_bytes(root_uri: str, folders: Sequence[str]) -> int:
@@ -197,10 +202,11 @@ def _delete_version(version: Version) -> None:
             client.delete_model_version(version.name, str(version.number))
 
 
-def _delete_files(run_id: str, folders: Sequence[str]) -> None:
-    """Unless a version points to the run."""
+def _delete_files(run_id: str, folders: Sequence[str], going: Version | None = None) -> None:
+    """Unless a version points to the run, other than one that is going and still has no alias."""
     with connect() as client:
-        if not client.search_model_versions(f"run_id = '{run_id}'", max_results=1):
+        pointing = {f"{each.name}/{each.version}" for each in client.search_model_versions(f"run_id = '{run_id}'")}
+        if not pointing or (pointing == {str(going)} and not resolve(str(going)).aliases):
             for folder in folders:
                 repository_at(artifact_uri(run_id)).delete_artifacts(folder)
 
@@ -259,7 +265,11 @@ def _version_garbage(version: Version, run: StoredRun | None) -> Garbage:
         if files:
             files.delete()
 
-    return Garbage("version", str(version), files.bytes if files else 0, delete)
+    def delete_files() -> None:
+        if run:
+            _delete_files(run.run_id, RUN_FOLDERS, version)
+
+    return Garbage("version", str(version), files.bytes if files else 0, delete, delete_files)
 
 
 def _run_garbage(run: StoredRun) -> Garbage:
@@ -269,7 +279,8 @@ def _run_garbage(run: StoredRun) -> Garbage:
         _delete_files(run.run_id, RUN_FOLDERS)
 
     size = stored_bytes(run.artifact_uri, RUN_FOLDERS)
-    return Garbage("files of a run", f"{run.title} ({run.run_id[:8]})", size, delete)
+    name = f"{run.title} ({run.run_id[:8]})"
+    return Garbage("files of a run", name, size, delete, partial(_delete_files, run.run_id, RUN_FOLDERS))
 
 
 def _upload_garbage(run: StoredRun) -> Garbage:
@@ -285,7 +296,12 @@ def _unused_folders(kind: str, parent: Path, needed: set[str], cutoff: float) ->
         if folder.is_dir() and not folder.is_symlink() and folder.name not in needed:
             found = [path.lstat() for path in (folder, *folder.rglob("*"))]
             if max(each.st_mtime for each in found) <= cutoff:
-                yield Garbage(kind, folder.name, sum(each.st_size for each in found[1:]), partial(unpublish, folder))
+                yield Garbage(kind, folder.name, sum(each.st_size for each in found[1:]), partial(_remove, folder))
+
+
+def _remove(folder: Path) -> None:
+    if folder.exists():
+        unpublish(folder)
 
 
 def _stored_errors(folder: Path, cutoff: float) -> Iterator[Garbage]:
@@ -294,7 +310,7 @@ def _stored_errors(folder: Path, cutoff: float) -> Iterator[Garbage]:
 
     def delete() -> None:
         for file in files:
-            file.unlink()
+            file.unlink(missing_ok=True)
 
     if files:
         yield Garbage("errors of failed runs", "prefect/storage", sum(file.stat().st_size for file in files), delete)

@@ -60,15 +60,16 @@ class Loaded:
 def load(model: str | Path) -> Loaded:
     """Open `kural` (its champion), `kural@alias`, `kural/3`, `base:english` or an exported folder."""
     if folder := as_folder(model):
-        bundle = Bundle.open(folder)
+        remedy = "Install olai again." if folder.parent == BASES_FOLDER else "Export it again."
+        bundle = Bundle.open(folder, str(model), remedy)
         if model == (name := bundle.manifest.recipe.name):
             raise UnknownVersion(f"{name} is both a model and a folder here. Write {name}@champion or ./{name}.")
         return Loaded(name, None, bundle)
-    from olai.registry.bundles import fetch_bundle  # a folder needs none of the registry's imports
+    from olai.registry.bundles import open_version  # a folder needs none of the registry's imports
     from olai.registry.versions import resolve
 
     version = resolve(str(model))
-    return Loaded(version.name, version.number, Bundle.open(fetch_bundle(version)))
+    return Loaded(version.name, version.number, open_version(version))
 
 
 def as_folder(model: str | Path) -> Path | None:

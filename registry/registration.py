@@ -36,6 +36,7 @@ CARD_FILE = "card.md"
 SAMPLES_TABLE, CONFUSIONS_TABLE = "samples.json", "confusions.json"
 MARKED_WORDS_TAG = "olai.marked_words"
 HEADLINE_METRICS = ("test_bits_per_byte", "test_accuracy")
+_RUNS_TRACED = 20
 
 
 def find_registered(job: Job) -> Version | None:
@@ -91,6 +92,21 @@ def check_inferred_name(recipe: Recipe) -> None:
         raise BadRecipe(
             f"The model {recipe.name} was trained on {sources[0][0]}, and not on {public(recipe.corpus.sources[0])}. "
             f"Give this source a model of its own with --name, or add --name {recipe.name} to train that one on it."
+        )
+
+
+def check_not_renamed(name: str) -> None:
+    """For a name with no model. Its work must not be done again because the model was renamed in MLflow."""
+    if not (experiment := runs.find_experiment_id(name)):
+        return
+    made = runs.find_runs(experiment, {}, "tags.variant != ''", "status = 'FINISHED'")[:_RUNS_TRACED]
+    listed = ", ".join(f"'{run.info.run_id}'" for run in made)
+    with connect() as client:
+        holders = {each.name for each in client.search_model_versions(f"run_id IN ({listed})")} if made else set()
+    if renamed := [model.name for model in versions.list_models() if model.name in holders]:
+        raise BadRecipe(
+            f"{name} has been renamed to {renamed[0]} in MLflow. To go on with it, give the run or the schedule "
+            f"--name {renamed[0]}. To start a new model called {name}, run once with --rerun."
         )
 
 

@@ -17,10 +17,6 @@ from olai.registry.connection import connect, every_page, is_remote
 from olai.schemas.dataset import DOCUMENTS, DatasetManifest
 from olai.schemas.outcome import RunReference
 
-# No model's name has a colon.
-CHAMPIONS_EXPERIMENT = "olai: champions"
-DATASETS_EXPERIMENT = "olai: datasets"
-
 VIEW = "variants"
 VIEW_TAG = f"mlflow.sharedViewState.{VIEW}"
 COLUMNS = ("test_bits_per_byte", "test_accuracy", "validation_bits_per_byte", "parameters", "train_seconds")
@@ -72,20 +68,27 @@ def runs_route(model: str) -> str:
     return f"experiments/{experiment.experiment_id}/runs" + f"?viewStateShareKey={VIEW}" * (VIEW_TAG in experiment.tags)
 
 
-def find_runs(experiment: str, tags: Mapping[str, str], *conditions: str) -> list[Run]:
+def list_experiments() -> dict[str, str]:
+    """Their names, by id."""
+    with connect() as client:
+        found = every_page(lambda token: client.search_experiments(page_token=token))
+        return {experiment.experiment_id: experiment.name for experiment in found}
+
+
+def find_runs(experiments: str | Iterable[str], tags: Mapping[str, str], *conditions: str) -> list[Run]:
     """Newest first."""
+    ids = [experiments] if isinstance(experiments, str) else list(experiments)
     wanted = " AND ".join([*(f"tags.`{key}` = '{value}'" for key, value in tags.items()), *conditions])
     with connect() as client:
-        return list(every_page(lambda token: client.search_runs([experiment], wanted, page_token=token)))
+        return list(every_page(lambda token: client.search_runs(ids, wanted, page_token=token))) if ids else []
 
 
 def _create(name: str) -> Experiment:
     # Left to itself, a client without a server would write to ./mlruns.
     folder = Home.open().artifacts / hashlib.sha256(name.encode()).hexdigest()[:8]
-    tags = {} if name in (CHAMPIONS_EXPERIMENT, DATASETS_EXPERIMENT) else MODEL_TAGS
     with connect() as client:
         try:
-            client.create_experiment(name, None if is_remote() else folder.as_uri(), tags)
+            client.create_experiment(name, None if is_remote() else folder.as_uri(), MODEL_TAGS)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
@@ -106,6 +109,16 @@ def open_run(model: str, name: str, key: str, tags: Mapping[str, str]) -> RunRef
         else:
             run_id = client.create_run(experiment, tags=tags, run_name=name).info.run_id
     return RunReference(experiment_id=experiment, run_id=run_id)
+
+
+def new_record_run(model: str, name: str, tags: Mapping[str, str]) -> str:
+    """A run that only stores something. It is in the model's experiment, so whoever may train the model may write it.
+
+    It is dated to the experiment's start, which keeps it below the trainings in every list.
+    """
+    with connect() as client:
+        experiment = client.get_experiment(experiment_id(model))
+        return str(client.create_run(experiment.experiment_id, experiment.creation_time, dict(tags), name).info.run_id)
 
 
 def reopen_run(model: str, key: str) -> None:
@@ -215,11 +228,15 @@ def read_text(run_id: str, name: str) -> str | None:
     with connect() as client, tempfile.TemporaryDirectory() as scratch:
         if name not in [artifact.path for artifact in client.list_artifacts(run_id)]:
             return None
-        return Path(client.download_artifacts(run_id, name, scratch)).read_text("utf-8")
+        return Path(client.download_artifacts(run_id, name, scratch)).read_text("utf-8", "replace")
 
 
 def read_table(run_id: str, name: str) -> list[dict[str, Any]]:
-    table = json.loads(read_text(run_id, name) or '{"data": []}')
+    """Empty if it is missing or damaged. These tables hold samples, on which no result rests."""
+    try:
+        table = json.loads(read_text(run_id, name) or "")
+    except json.JSONDecodeError:
+        return []
     return [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
 
 

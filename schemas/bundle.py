@@ -109,6 +109,8 @@ class BundleManifest(Extensible):
     parameters: int
     training: TrainingRecord
     mixing_seconds: float = 0
+    checksums: dict[str, str] = {}
+    """The SHA-256 of each other file. Format 1 has none."""
 
     def is_base_for(self, model: str) -> bool:
         """Whether a warm start of that model from this bundle starts from another model."""

@@ -72,6 +72,8 @@ class DatasetManifest(Frozen):
     """How many different characters the documents have."""
     rare_characters: dict[str, int] = Field(default_factory=dict)
     """The rarest characters with their counts, where stray bytes and misread encodings show."""
+    checksums: dict[str, str] = Field(default_factory=dict)
+    """The SHA-256 of each other file. Format 1 has none."""
 
     @property
     def size(self) -> Size:

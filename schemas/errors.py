@@ -21,6 +21,14 @@ class BadBundle(OlaiError):
     """A folder is not a bundle that this release can open."""
 
 
+class DamagedBundle(BadBundle):
+    """A file of a bundle is missing or not as it was written, so no release can open it."""
+
+
+class AccessDenied(OlaiError):
+    """MLflow does not know this user, or does not let them do this."""
+
+
 class BadRequest(OlaiError):
     """A prompt, label, text or sampling setting cannot be used with this version."""
 

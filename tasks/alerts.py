@@ -1,15 +1,17 @@
-"""Telling people, once, that a version is held, that the champion is falling behind, or that a schedule fails."""
+"""Telling people, once, that a version is held, the champion is behind or runs fail, and then that it is over."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 
+from olai.home import Home
+from olai.keys import digest
 from olai.planning import Plan
 from olai.registry import versions
 from olai.registry.registration import read_recipe
 from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown
-from olai.schemas.outcome import VariantOutcome
+from olai.schemas.outcome import Outcome, VariantOutcome
 from olai.schemas.versions import CHALLENGER, VERDICT_TAG, Alert, RegisteredModel, Version
 from olai.tasks.data_check import inspect_data
 from olai.tasks.promotion import REASON_TAG, last_case, ranked
@@ -38,21 +40,39 @@ def check_champion(plan: Plan, variants: Sequence[VariantOutcome]) -> Alert | No
     return alert
 
 
-def report_failure(name: str, reason: str) -> None:
-    """For a schedule's failures, which come back every night until their cause is mended."""
-    cause = re.sub(r"\d+", "", reason)[:500]  # a line or a step may differ from night to night
-    with suppress(ServiceDown, OlaiError, OSError):  # then nothing remembers it
-        if model := versions.find_model(name):
+def report_failure(name: str, reason: str, scheduled: bool = False) -> None:
+    """Each cause is announced once, until a run succeeds. A schedule's is also the model's alert.
+
+    The home remembers it, since MLflow may be the fault, and in a file's name, which a full disk still takes.
+    """
+    cause = re.sub(r"\b[0-9a-f]{8,}\b|\d+", "", reason)[:500]  # a line, step or id may differ from night to night
+    if not (record := Home.open().faults / f"{digest(name)}-{digest(cause)}").exists():
+        announce("failed", name, reason)
+        with suppress(OSError):
+            record.touch()
+    with suppress(ServiceDown, OlaiError, OSError):
+        if scheduled and (model := versions.find_model(name)):
             alert = Alert(event="failed", version=None, champion=model.champion, reason=reason, causes=(cause,))
-            _raise(model, alert)
-            return
-    announce("failed", name, reason)
+            versions.set_alert(name, alert)
+
+
+def report_outcome(outcome: Outcome) -> None:
+    """For the end of a flow: a variant's failure is announced, and so is the first run that has none."""
+    if outcome.failures:
+        report_failure(outcome.model, " ".join(f"{name}: {reason}" for name, reason in outcome.failures.items()))
+    elif records := list(Home.open().faults.glob(f"{digest(outcome.model)}-*")):
+        announce("recovered", outcome.model, "Its runs succeed.")
+        for record in records:
+            record.unlink(missing_ok=True)
 
 
 def _raise(model: RegisteredModel, alert: Alert | None) -> None:
     """Announced before it is stored, so that a kill between the two repeats it and does not lose it."""
-    if alert and not (model.alert and (model.alert.event, model.alert.causes) == (alert.event, alert.causes)):
+    before = model.alert
+    if alert and not (before and (before.event, before.causes) == (alert.event, alert.causes)):
         announce(alert.event, model.name, alert.reason, alert.version)
+    elif before and before.event != "failed" and not alert:
+        announce("recovered", model.name, "No version is held, and the champion is not behind.")
     versions.set_alert(model.name, alert)
 
 

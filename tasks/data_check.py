@@ -5,12 +5,11 @@ from functools import lru_cache
 
 from olai.evaluation.changes import Inspection, inspect
 from olai.evaluation.gate import Contender
-from olai.inference.bundle import Bundle
 from olai.progress import current_reporter
 from olai.registry import runs
 from olai.registry.artifacts import find_dataset, open_dataset
-from olai.registry.bundles import fetch_bundle
-from olai.registry.versions import find_champion, resolve
+from olai.registry.bundles import open_version
+from olai.registry.versions import find_champion, list_versions, resolve
 from olai.schemas.errors import BadBundle
 from olai.schemas.outcome import DatasetReference
 from olai.schemas.recipe import Gate, Recipe
@@ -30,15 +29,16 @@ def check_data(recipe: Recipe, dataset: DatasetReference) -> dict[str, float]:
 
 
 def inspect_data(policy: Gate, champion: Version, dataset: str) -> Inspection | None:
-    """None if the dataset is the champion's own, or the champion does not load, which the gate reports."""
+    """None if the dataset is the champion's own. If the champion does not load, another of its dataset stands in."""
     if champion.dataset != dataset:
-        with suppress(BadBundle):
-            return _inspection(policy.model_dump_json(), str(champion), champion.run_id, dataset)
+        for version in (champion, *reversed(list_versions(champion.name, dataset=champion.dataset))):
+            with suppress(BadBundle):
+                return _inspection(policy.model_dump_json(), str(version), version.run_id, dataset)
     return None
 
 
 def open_contender(version: Version) -> Contender:
-    bundle = Bundle.open(fetch_bundle(version))
+    bundle = open_version(version)
     metrics = runs.read_metrics(version.run_id) if version.run_id else {}
     return Contender(str(version), bundle, find_dataset(bundle.manifest.datasets[-1]), metrics)
 

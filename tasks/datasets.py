@@ -3,7 +3,6 @@
 from olai.corpus.writers import ingest_when_written
 from olai.home import Home
 from olai.progress import current_reporter
-from olai.registry.artifacts import share_dataset
 from olai.schemas.corpus import Corpus
 from olai.schemas.outcome import DatasetReference
 from olai.tasks.step import notify, step
@@ -13,7 +12,6 @@ from olai.tasks.step import notify, step
 def ingest(corpus: Corpus) -> DatasetReference:
     current_reporter().update("Reading")
     dataset = ingest_when_written(corpus, Home.open().path, current_reporter().update, notify)
-    share_dataset(dataset.path)
     manifest = dataset.manifest
     name, size = manifest.name, manifest.size
     drops = ", ".join(f"{count:,} × {reason}" for reason, count in manifest.dropped.items())

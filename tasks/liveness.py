@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import cache, partial
 from uuid import UUID
 
 import httpx
@@ -17,15 +18,17 @@ from prefect.runtime import flow_run
 from prefect.states import Crashed
 
 from olai import leases
+from olai.environment import shared_mlflow_uri
 from olai.home import Home
 from olai.progress import current_reporter
 from olai.registry import runs
+from olai.registry.locks import RegistryLock
 from olai.registry.runs import close_runs_of
+from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown, describe
 from olai.schemas.versions import Address
 from olai.tasks.alerts import report_failure
-from olai.tasks.step import notify
-from olai.webhook import announce
+from olai.tasks.step import notify, step
 
 FINAL_STATE_SECONDS = 120  # after a flow's code ends, Prefect's client may take this long to report how
 MAX_START = timedelta(minutes=2)
@@ -37,21 +40,20 @@ SILENT = f"The run's worker has sent no heartbeat for {MAX_SILENCE.seconds // 60
 @contextmanager
 def run_lock(model: str, scheduled: bool = False) -> Iterator[None]:
     """For the body of a flow that works on a model. It waits for the lock, and closes its MLflow runs at any exit."""
-    with run_lease(model), _model_lock(model):
+    with run_lease(model), _model_lock(model), ExitStack() as stack:
         reap_dead_runs()
         status = "KILLED"
         try:
+            if shared_mlflow_uri():
+                stack.enter_context(_lock_registry(model).held())
             yield
             status = "FAILED"  # what is still open belongs to a variant that failed
         except Exception as error:
             status = "FAILED"
-            if scheduled:
-                report_failure(model, describe(error))
-            else:
-                announce("failed", model, describe(error))
+            report_failure(model, describe(error), scheduled)
             raise
         finally:
-            with suppress(ServiceDown):  # `reap_dead_runs` will do it
+            with suppress(ServiceDown, OlaiError):  # `reap_dead_runs` will do it
                 runs.close_runs_of(model, flow_run.id or "", status)
 
 
@@ -61,7 +63,7 @@ def flow_run_tags() -> dict[str, str]:
 
 
 def reap_dead_runs() -> None:
-    """Mark the runs whose processes died in this home, in Prefect and in MLflow. That frees their slots."""
+    """Mark the runs whose processes died in this home, in Prefect and in MLflow."""
     folder = Home.open().run_leases
     with suppress(Timeout, ServiceDown, httpx.HTTPError), FileLock(folder.with_suffix(".lock"), blocking=False):
         for name in leases.expired(folder):
@@ -74,7 +76,7 @@ def reap_dead_runs() -> None:
             runs.close_runs_of(model, flow_run_id, "FAILED" if ended_by_itself else "KILLED")
             leases.remove(folder, name)
             if not ended_by_itself:
-                announce("failed", model, DIED)
+                report_failure(model, DIED)
 
 
 def reap_lost_runs(flow_name: str) -> None:
@@ -87,7 +89,7 @@ def reap_lost_runs(flow_name: str) -> None:
                 model = str(run.parameters.get("name"))
                 _mark_crashed(run.id, reason)
                 close_runs_of(model, str(run.id), "KILLED")
-                announce("failed", model, reason)
+                report_failure(model, reason)
 
 
 def _why_lost(client: SyncPrefectClient, run: FlowRun) -> str | None:
@@ -134,7 +136,17 @@ def run_lease(model: str) -> Iterator[None]:
 def _model_lock(model: str) -> Iterator[None]:
     file = Home.open().model_lock(model)
     if leases.is_held(file):
-        notify(f"Another run of {model} is in progress. This one starts when it has ended.")
-        current_reporter().update("Waiting")
+        _say_waiting(model)
     with FileLock(file):
         yield
+
+
+@step("lock the model")
+def _lock_registry(model: str) -> RegistryLock:
+    (lock := RegistryLock(model)).acquire(on_wait=cache(partial(_say_waiting, model)))  # said once
+    return lock
+
+
+def _say_waiting(model: str) -> None:
+    notify(f"Another run of {model} is in progress. This one starts when it has ended.")
+    current_reporter().update("Waiting")

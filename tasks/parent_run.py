@@ -8,7 +8,7 @@ from olai.planning import Plan
 from olai.progress import current_reporter
 from olai.recipes.writing import recipe_toml
 from olai.registry import runs
-from olai.registry.artifacts import open_dataset
+from olai.registry.artifacts import open_dataset, share_dataset
 from olai.registry.registration import read_for_report, read_outcome
 from olai.registry.versions import find_model
 from olai.report.page import page, run_name, summary
@@ -31,6 +31,7 @@ class ParentRun(Frozen):
 def open_parent_run(plan: Plan, drift: dict[str, float]) -> ParentRun:
     """It holds what the variants have in common. One that is resumed has its baseline already."""
     recipe, dataset = plan.recipe, open_dataset(plan.dataset.name)
+    share_dataset(dataset.path, recipe.name)
     run = runs.open_run(recipe.name, f"{recipe.name} on {plan.dataset.name[:8]}", plan.key, flow_run_tags())
     corpus = recipe.corpus.model_dump(mode="json", exclude={"sources"})
     runs.log_settings(run.run_id, {"corpus": corpus, "objective": recipe.objective})

@@ -1,20 +1,20 @@
 """The task that finds what a run has left to do."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from olai.evaluation.changes import difference
 from olai.evaluation.checks import load_checks
-from olai.inference.bundle import Bundle
 from olai.keys import digest
 from olai.planning import ColdStart, Parent, Plan, ancestors, can_continue, last_cold_start, make_plan
 from olai.recipes.loading import choose_variants
 from olai.registry import runs
 from olai.registry.artifacts import find_dataset, open_dataset
-from olai.registry.bundles import fetch_bundle
+from olai.registry.bundles import is_damaged, open_version
 from olai.registry.loading import BASE_PREFIX, as_folder, load
-from olai.registry.registration import read_recipe
+from olai.registry.registration import check_not_renamed, read_recipe
 from olai.registry.versions import list_versions, resolve
+from olai.schemas.errors import BadBundle, DamagedBundle, UnknownVersion
 from olai.schemas.outcome import DatasetReference
 from olai.schemas.recipe import Recipe
 from olai.schemas.versions import CHAMPION, Version
@@ -34,6 +34,9 @@ def plan(
     """A schedule starts from the champion's networks where it can, and does not remake versions that were deleted."""
     load_checks(recipe.checks)  # one that does not import is refused before any training
     versions, asked = list_versions(recipe.name), choose_variants(recipe, variants)
+    if not (versions or rerun):
+        check_not_renamed(recipe.name)
+    recipe = _without_lost_parents(recipe, asked, scheduled)
     recipe, passed_over = settle_optional(recipe, asked, open_dataset(dataset.name), lambda model: load(model).bundle)
     chosen = [name for name in asked if name in recipe.variants]
     for name, reason in passed_over.items():
@@ -41,19 +44,46 @@ def plan(
     champion = next((version for version in versions if CHAMPION in version.aliases), None)
     networks = {mix.of if (mix := recipe.variants[name].mix) else name for name in chosen}
     parents = {name: named_parent(recipe, name) for name in networks}
-    planned = make_plan(recipe, dataset, chosen, versions, rerun, parents.get, scheduled)
+    usable: dict[int, bool] = {}
+
+    def is_usable(version: Version) -> bool:
+        if version.number not in usable:
+            usable[version.number] = not is_damaged(version)
+            if not usable[version.number]:
+                notify(f"{version} is damaged, so this run does without it.")
+        return usable[version.number]
+
+    if champion:
+        is_usable(champion)  # the gate replaces a damaged one, for which this run must have a candidate
+    planned = make_plan(recipe, dataset, chosen, versions, rerun, parents.get, scheduled, is_usable)
     earlier = runs.find_outcomes(recipe.name, planned.key)
     # If the champion is newer than such a run, the source or the recipe has gone back to what it was, and that is work.
     is_done = any(status == "FINISHED" and not (champion and champion.created > ended) for status, ended in earlier)
-    if scheduled and is_done and versions and not rerun:
+    if scheduled and is_done and versions and not rerun and all(usable.values()):
         planned = planned.model_copy(update={"jobs": tuple(job for job in planned.jobs if job.finished)})
     elif scheduled and champion:
         for job in planned.pending:
             if not (job.mix_of or job.trained or job.parent):
-                parents[job.variant] = _ancestor(recipe, job.variant, dataset, versions, champion)
-        planned = make_plan(recipe, dataset, chosen, versions, rerun, parents.get, scheduled)
+                parents[job.variant] = _ancestor(recipe, job.variant, dataset, versions, champion, is_usable)
+        planned = make_plan(recipe, dataset, chosen, versions, rerun, parents.get, scheduled, is_usable)
     interrupted = any(status != "FINISHED" for status, _ in earlier)
     return planned.model_copy(update={"interrupted": interrupted, "passed_over": passed_over})
+
+
+def _without_lost_parents(recipe: Recipe, asked: Sequence[str], scheduled: bool) -> Recipe:
+    """A variant starts cold if its warm start is damaged. In a schedule, with nobody to ask, also if it is gone."""
+    lost = (BadBundle, UnknownVersion) if scheduled else (DamagedBundle,)
+    variants = dict(recipe.variants)
+    for name in dict.fromkeys(mix.of if (mix := variants[name].mix) else name for name in asked):
+        try:
+            if model := variants[name].training.warm_start:
+                load(model)
+        except lost as error:
+            fate = "has lost its warm start" if variants[name].optional else "starts from scratch"
+            notify(f"{name} {fate}. {error}")
+            training = variants[name].training.model_copy(update={"warm_start": None})
+            variants[name] = variants[name].model_copy(update={"training": training})
+    return recipe.model_copy(update={"variants": variants})
 
 
 def named_parent(recipe: Recipe, variant: str) -> Parent | None:
@@ -69,14 +99,19 @@ def named_parent(recipe: Recipe, variant: str) -> Parent | None:
 
 
 def _ancestor(
-    recipe: Recipe, variant: str, reference: DatasetReference, versions: Sequence[Version], champion: Version
+    recipe: Recipe,
+    variant: str,
+    reference: DatasetReference,
+    versions: Sequence[Version],
+    champion: Version,
+    is_usable: Callable[[Version], bool],
 ) -> Parent | None:
     for version in ancestors(versions, champion.number).get(variant, ()):
-        if (old := read_recipe(version)) and can_continue(old, recipe, variant):
+        if (old := read_recipe(version)) and can_continue(old, recipe, variant) and is_usable(version):
             break
     else:
         return None
-    settings, parent = recipe.variants[variant], Bundle.open(fetch_bundle(version))
+    settings, parent = recipe.variants[variant], open_version(version)
     before, dataset = find_dataset(version.dataset), open_dataset(reference.name)
     own = ColdStart((before or dataset).manifest.size.characters, parent.manifest.settings.network.units)
     changed, last = difference(before, dataset), last_cold_start(version, own, versions, reference.characters)

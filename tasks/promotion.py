@@ -9,12 +9,14 @@ from olai.evaluation.checks import load_checks
 from olai.evaluation.evaluate import checked_samples
 from olai.evaluation.gate import Verdict, force_advice, judge
 from olai.evaluation.scores import standing
+from olai.home import Home
 from olai.progress import current_reporter
 from olai.registry import champions, runs, versions
+from olai.registry.bundles import is_damaged
 from olai.registry.champions import History
 from olai.registry.registration import read_recipe, write_card
 from olai.registry.versions import list_versions, resolve
-from olai.schemas.errors import BadBundle
+from olai.schemas.errors import BadBundle, DamagedBundle
 from olai.schemas.frozen import Frozen
 from olai.schemas.outcome import Decision, VariantOutcome
 from olai.schemas.recipe import Gate, Recipe
@@ -83,6 +85,12 @@ def _needs_verdict(candidate: Version, recipe: Recipe) -> bool:
     history, case = champions.synced_history(recipe.name), last_case(candidate)
     if history.champion == candidate.number:
         return False
+    if (
+        CHALLENGER not in candidate.aliases
+        and (champion := versions.find_champion(recipe.name))
+        and is_damaged(champion)
+    ):
+        return True
     verdict, is_new = candidate.tags.get(VERDICT_TAG), not history.was_champion(candidate.number)
     same_policy = case is not None and case.policy == _criteria(recipe.gate)
     if case and same_policy and case.champion == history.champion:
@@ -171,26 +179,30 @@ def _judge(candidate: Version, history: History, policy: Gate | None, by_person:
         problem = "Its run has no recipe.toml that this olai can read, so its limits are not known."
         return Verdict("refused", problem, force)
     if own.dataset is None:
-        problem = f"Its dataset, {own.bundle.manifest.datasets[-1]}, is gone, and with it the text to judge on."
+        folder = Home.open().datasets / own.bundle.manifest.datasets[-1]
+        problem = f"Its dataset, {folder}, is gone or damaged, and with it the text to judge on."
         return Verdict("refused", problem, "`olai ingest` makes it again.")
     if not (champion := next((each for each in listed if each.number == history.champion), None)):
         return judge(policy, own)
+    # A person who goes back to an earlier version asks for no new data or recipe, and knows a past champion's data.
+    is_known = by_person and history.was_champion(candidate.number)
+    data = None if is_known else inspect_data(policy, champion, own.dataset.manifest.name)
+    case = last_case(candidate)
+    was_held = case is not None and case.champion == champion.number and candidate.tags[VERDICT_TAG] == "held"
+    accepted = by_person and was_held
     try:
         rival = open_contender(champion)
+    except DamagedBundle:
+        return judge(policy, own, data=data, accepted=accepted, vacancy=f"The champion, {champion}, is damaged")
     except BadBundle as error:
         return Verdict("refused", f"The champion cannot be loaded to compare with: {error}", force)
     anchor = None
     if (version := history.anchor(listed)) and version.number != candidate.number:
         with suppress(BadBundle):
             anchor = rival if version == champion else open_contender(version)
-    # A person who goes back to an earlier version asks for no new data or recipe, and knows a past champion's data.
-    is_known = by_person and history.was_champion(candidate.number)
-    data = None if is_known else inspect_data(policy, champion, own.dataset.manifest.name)
     changed = not (by_person and candidate.number < champion.number) and _differs(candidate, champion)
-    case = last_case(candidate)
-    was_held = case is not None and case.champion == champion.number and candidate.tags[VERDICT_TAG] == "held"
     check = recipe.deciding_check if (recipe := read_recipe(candidate)) else None
-    return judge(policy, own, rival, anchor, data, changed, by_person and was_held, check)
+    return judge(policy, own, rival, anchor, data, changed, accepted, check)
 
 
 def _differs(candidate: Version, champion: Version) -> bool:

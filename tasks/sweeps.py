@@ -10,7 +10,7 @@ from olai.keys import digest
 from olai.planning import Job, make_plan
 from olai.recipes.writing import recipe_toml
 from olai.registry import runs
-from olai.registry.artifacts import open_dataset
+from olai.registry.artifacts import open_dataset, share_dataset
 from olai.registry.runs import CURVE
 from olai.schemas.errors import BadRecipe, TrainingFailed
 from olai.schemas.faults import ServiceDown
@@ -50,7 +50,9 @@ def open_search(recipe: Recipe, dataset: DatasetReference) -> tuple[Search, list
     runs.reopen_run(recipe.name, key)  # a finished sweep may be given more trials
     run = runs.open_run(recipe.name, name, key, flow_run_tags())
     runs.log_settings(run.run_id, {"sweep": space.sweep.model_dump(exclude={"trials"}, exclude_defaults=True)})
-    runs.log_dataset(run.run_id, recipe.name, open_dataset(dataset.name).manifest)
+    stored = open_dataset(dataset.name)
+    runs.log_dataset(run.run_id, recipe.name, stored.manifest)
+    share_dataset(stored.path, recipe.name)
     return Search(job=job, run=run), _ended_trials(run)
 
 

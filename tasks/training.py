@@ -18,6 +18,7 @@ from olai.registry.bundles import fetch_bundle
 from olai.registry.loading import as_folder, load
 from olai.registry.runs import CURVE
 from olai.registry.versions import resolve
+from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown
 from olai.tasks.step import log, notify
 from olai.training.checkpoint import CHECKPOINT_FILE, TrainingProgress
@@ -33,7 +34,7 @@ class CurveRecorder:
         self.title, self.run_id, self._checkpoint = title, run_id, work_folder(job) / CHECKPOINT_FILE
         self._points: list[tuple[int, float, dict[str, float]]] = []
         self._samples = runs.read_table(run_id, TRAINING_SAMPLES_TABLE)
-        self._last_step, self._detail = 0, ""
+        self._last_step, self._detail, self._is_shared = 0, "", True
 
     def __call__(self, progress: TrainingProgress) -> None:
         if progress.validation or progress.step - self._last_step >= progress.steps / CURVE_POINTS:
@@ -55,7 +56,15 @@ class CurveRecorder:
         self._samples += [{"step": progress.step, "text": text} for text in progress.samples]
         with suppress(ServiceDown):  # training goes on, and the next checkpoint sends these points too
             self.flush()
-            share_checkpoint(self.run_id, self._checkpoint)
+            self._share()
+
+    def _share(self) -> None:
+        try:
+            if self._is_shared:
+                share_checkpoint(self.run_id, self._checkpoint)
+        except OlaiError as error:
+            self._is_shared = False
+            notify(f"Training goes on, but only this machine can resume it. {error}")
 
 
 def train_job(job: Job, recorder: CurveRecorder) -> Bundle:
@@ -64,7 +73,9 @@ def train_job(job: Job, recorder: CurveRecorder) -> Bundle:
     with without_keras():
         from olai.training.trainer import train  # TensorFlow
 
-    fetch_checkpoint(recorder.run_id, checkpoint := work_folder(job) / CHECKPOINT_FILE)
+    checkpoint = work_folder(job) / CHECKPOINT_FILE
+    with suppress(OlaiError):  # which costs only the training so far
+        fetch_checkpoint(recorder.run_id, checkpoint)
     if checkpoint.exists():
         notify(f"{recorder.title} resumes from its checkpoint.")
     parent = load(job.parent).bundle if job.parent else None

@@ -15,7 +15,7 @@ from olai.planning import Job, Plan
 from olai.progress import current_reporter
 from olai.registry import registration, runs
 from olai.registry.artifacts import open_dataset
-from olai.registry.bundles import fetch_bundle
+from olai.registry.bundles import open_version
 from olai.schemas.faults import describe
 from olai.schemas.frozen import Frozen
 from olai.schemas.versions import Version
@@ -23,7 +23,6 @@ from olai.tasks.liveness import flow_run_tags
 from olai.tasks.parent_run import ParentRun
 from olai.tasks.step import best_effort, notify, step
 from olai.tasks.training import CurveRecorder, clean_up, run_fingerprints, train_job, work_folder
-from olai.webhook import announce
 
 
 class VariantRun(Frozen):
@@ -52,7 +51,7 @@ def train(job: Job, run: VariantRun) -> Path:
 @step("package {job.variant}")
 def package(job: Job, network: Path | Version) -> Path:
     current_reporter().update(f"{'Mixing' if job.mix_of else 'Packaging'} {job.variant}")
-    trained = Bundle.open(network if isinstance(network, Path) else fetch_bundle(network))
+    trained = Bundle.open(network) if isinstance(network, Path) else open_version(network)
     path = work_folder(job) / job.work / "bundle"
     return packaging.package(job.recipe, job.variant, open_dataset(job.dataset.name), trained, path).path
 
@@ -90,7 +89,4 @@ def gather(plan: Plan, futures: Mapping[str, PrefectFuture[Version]]) -> tuple[l
             errors[job.variant] = errors.get(job.mix_of or "", error)  # a mix fails for the reason that its network did
     if errors and not any(version.variant in plan.chosen for version in versions):
         raise next(iter(errors.values()))
-    failures = {variant: describe(error) for variant, error in errors.items()}
-    if failures:
-        announce("failed", plan.recipe.name, " ".join(f"{variant}: {reason}" for variant, reason in failures.items()))
-    return versions, failures
+    return versions, {variant: describe(error) for variant, error in errors.items()}

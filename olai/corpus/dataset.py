@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from olai.corpus.reading import ReadLog
 from olai.corpus.splitting import Row
+from olai.schemas.checksums import checksums_of, find_damage
 from olai.schemas.dataset import DOCUMENTS, DOCUMENTS_FILE, MANIFEST_FILE, DatasetManifest, Size, Split
 
 _BATCH_CHARACTERS = 1 << 20
@@ -59,6 +60,21 @@ class Dataset:
         return [document for rank, document in ranked if rank < share] or [next(self.documents(split))]
 
 
+def open_intact(path: Path) -> Dataset | None:
+    """None if the dataset is missing or damaged."""
+    try:
+        dataset = Dataset(path)
+        if dataset.manifest.checksums:
+            return None if find_damage(path, dataset.manifest.checksums) else dataset
+        with pq.ParquetFile(path / DOCUMENTS_FILE) as parquet:  # format 1 shows its damage only as it is read
+            rows = sum(len(batch) for batch in parquet.iter_batches(use_threads=False))
+        return dataset if rows == dataset.manifest.size.documents else None
+    except PermissionError:
+        raise
+    except (OSError, ValueError):
+        return None
+
+
 def write_documents(rows: Iterable[Row], folder: Path, log: ReadLog) -> dict[str, Any]:
     """Write the documents, and return the manifest's fields that describe them."""
     statistics = _Statistics()
@@ -73,7 +89,7 @@ def write_documents(rows: Iterable[Row], folder: Path, log: ReadLog) -> dict[str
             columns.insert(1, pa.Array.from_buffers(pa.int64(), len(ids), [None, pa.py_buffer(positions)]))
             writer.write_batch(pa.RecordBatch.from_arrays(columns, schema=DOCUMENTS))
             statistics.add(batch, log.separators)
-    return statistics.fields(log)
+    return statistics.fields(log) | {"checksums": checksums_of([file])}
 
 
 def _strings(values: Sequence[str | None]) -> pa.Array:

@@ -8,13 +8,13 @@ from pathlib import Path, PurePosixPath
 
 from olai.corpus import splitting
 from olai.corpus.archives import Unpacker
-from olai.corpus.dataset import Dataset, write_documents
+from olai.corpus.dataset import Dataset, open_intact, write_documents
 from olai.corpus.readers import reader_for
 from olai.corpus.reading import OnProgress, RawDocument, ReadLog, silent
 from olai.corpus.sources import PACKED, Source, fetch
 from olai.keys import DATASET_VERSION, dataset_key
 from olai.schemas.corpus import SOURCE_KEYS, Corpus, public
-from olai.schemas.dataset import DOCUMENTS_FILE, MANIFEST_FILE, DatasetManifest, Split
+from olai.schemas.dataset import MANIFEST_FILE, DatasetManifest, Split
 from olai.schemas.errors import BadSource
 from olai.storage import publishing, sole_writer
 
@@ -22,7 +22,7 @@ _Sources = dict[Split, list[Source]]  # those under "train" also fill any split 
 
 
 def ingest(corpus: Corpus, store: Path, progress: OnProgress | None = None) -> Dataset:
-    """The dataset of these sources and settings under the home folder `store`, made only if it is not there."""
+    """The dataset of these sources and settings under the home folder `store`, made if it is missing or damaged."""
     if not corpus.sources:
         raise BadSource("This recipe has no corpus of its own. Give --source a file, folder, glob or URL.")
     log, progress = ReadLog(), progress or silent
@@ -35,9 +35,9 @@ def ingest(corpus: Corpus, store: Path, progress: OnProgress | None = None) -> D
         for split, own in sources.items()
     }
     path = store / "datasets" / dataset_key(corpus, contents)
-    if not _is_complete(path):
+    if not open_intact(path):
         with sole_writer(path.parent), publishing(path) as draft:
-            if not _is_complete(path):  # or another process has made it meanwhile
+            if not open_intact(path):  # or another process has made it meanwhile
                 shutil.rmtree(path, ignore_errors=True)
                 draft.mkdir()
                 _build(path.name, corpus, sources, log, progress, draft)
@@ -55,11 +55,6 @@ def _apart(sources: _Sources) -> _Sources:
             raise BadSource(f"{problem}. Name it once: a split that names no file takes its share of corpus.sources.")
         taken.update(file.sha256 for source in own for file in source.files)
     return {split: apart[split] for split in sources}
-
-
-def _is_complete(dataset: Path) -> bool:
-    """False too for one that was half deleted, which is then made again."""
-    return (dataset / MANIFEST_FILE).is_file() and (dataset / DOCUMENTS_FILE).is_file()
 
 
 def _ending(name: str) -> str:

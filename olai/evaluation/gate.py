@@ -73,23 +73,25 @@ def judge(
     changed: bool = False,
     accepted: bool = False,
     check: str | None = None,
+    vacancy: str = "There was no champion",
 ) -> Verdict:
     """The anchor is the last version that a person accepted, and `data` compares the champion's with the candidate's.
 
     `changed` says that the data or the recipe is not the champion's, and `accepted` that a person accepts held data.
     `check` is the user's check that is the objective. Between versions that are level on it, their scores decide.
+    `vacancy` says why there is no champion to compare with.
     """
     kinds, suspicion = tuple(data.suspicions if data else ()), " ".join(data.suspicions.values() if data else ())
     if fault := _fault(policy, candidate, champion):
         finding, advice = (f"{fault.finding} {suspicion}", "Mend the source.") if suspicion else fault
         return Verdict("refused", finding, advice, unfit=True, suspicions=kinds)
-    if champion is None:
-        return Verdict("passed", "There was no champion, and it keeps to the floor and the recipe's limits.")
     if suspicion and accepted:
         return Verdict("passed", f"A person accepted its data. {suspicion}")
     if suspicion:
         advice = f"Mend the source. To accept it as it is, run `olai promote {candidate.name}`."
         return Verdict("held", suspicion, advice, suspicions=kinds)
+    if champion is None:
+        return Verdict("passed", f"{vacancy}, and it keeps to the floor and the recipe's limits.")
     if check and (decided := _by_check(policy, check, candidate, champion)):
         return decided
     verdict = _against_champion(policy, candidate, champion, changed)

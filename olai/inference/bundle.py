@@ -33,8 +33,9 @@ from olai.inference.sampler import SamplingBatch
 from olai.inference.scorer import Scorer, TextScore, TextScorer
 from olai.inference.stream import one_thread
 from olai.inference.texts import Blocks, checked
-from olai.schemas.bundle import BundleManifest
-from olai.schemas.errors import BadBundle, BadRequest
+from olai.schemas.bundle import MANIFEST_FILE, BundleManifest
+from olai.schemas.checksums import find_damage
+from olai.schemas.errors import BadBundle, BadRequest, DamagedBundle
 from olai.schemas.sampling import Request
 from olai.text.normalization import normalize
 from olai.text.tokenizer import Tokenizer
@@ -56,10 +57,12 @@ class Bundle:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.manifest = BundleManifest.read(path)
+        self.manifest = verified_manifest(path)
         settings = self.manifest.settings
         self.tokenizer = Tokenizer(settings.tokenizer.kind, json.loads((path / PIECES_FILE).read_bytes()))
         self.weights = {name: v.astype(np.float32, copy=False) for name, v in self._arrays(NETWORK_FILE).items()}
+        if not (self.manifest.checksums or self._is_finite()):
+            raise DamagedBundle(f"{path / NETWORK_FILE} holds weights that are not numbers")
         self.network = network_of(self.weights, settings.network)
         self.predictor: Predictor = self.network
         writer: Predictor = self.network
@@ -85,10 +88,14 @@ class Bundle:
         )
 
     @classmethod
-    def open(cls, path: Path) -> Self:
+    def open(cls, path: Path, name: str = "The bundle", remedy: str = "Export it again.") -> Self:
+        """`name` and `remedy` are for the message, if it is damaged."""
         try:
             return cls(path)
-        except (OSError, ValueError, KeyError, SafetensorError) as error:
+        except (DamagedBundle, OSError, ValueError, KeyError, SafetensorError) as error:
+            if isinstance(error, DamagedBundle | FileNotFoundError | SafetensorError | json.JSONDecodeError):
+                damage = error if isinstance(error, DamagedBundle) else f"a file in {path} cannot be read ({error})"
+                raise DamagedBundle(f"{name} is damaged: {damage}. {remedy}") from None
             cause = _first_fault(error) if isinstance(error, ValidationError) else error
             raise BadBundle(
                 f"{path} is not a bundle that this olai can open ({cause}). Export it again, or upgrade olai."
@@ -164,7 +171,7 @@ class Bundle:
     def smoke_test(self) -> str | None:
         """Why this bundle is unfit to be served, if it is: it must generate and score."""
         try:
-            if not all(np.isfinite(values).all() for values in self.weights.values()):
+            if not self._is_finite():
                 return "Its weights are not finite."
             (sample,) = self.generate(length=_SMOKE_TEST_TOKENS, temperature=1, seed=0, raw=True)
             if not sample.text:
@@ -192,6 +199,24 @@ class Bundle:
 
     def _arrays(self, name: str) -> dict[str, NDArray[Any]]:
         return load_file(self.path / name)
+
+    def _is_finite(self) -> bool:
+        return all(np.isfinite(values).all() for values in self.weights.values())
+
+
+def verified_manifest(folder: Path) -> BundleManifest:
+    """Raises `DamagedBundle` unless each file is as it was written."""
+    try:
+        manifest = BundleManifest.read(folder)
+    except FileNotFoundError:
+        raise DamagedBundle(f"{folder / MANIFEST_FILE} is missing") from None
+    except ValidationError as error:
+        if error.errors()[0]["type"] != "json_invalid":
+            raise
+        raise DamagedBundle(f"{folder / MANIFEST_FILE} is not JSON") from None
+    if damage := find_damage(folder, manifest.checksums):
+        raise DamagedBundle(damage)
+    return manifest
 
 
 def read_fingerprints(folder: Path) -> Fingerprints:

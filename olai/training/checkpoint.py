@@ -1,5 +1,6 @@
 """The state of a training: the checkpoint that resumes it, and the progress that it reports. Needs no TensorFlow."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -59,18 +60,30 @@ class Checkpoint:
         arrays = {
             f"{group}/{name}": values for group in ("snapshot", "best") for name, values in getattr(self, group).items()
         }
+        state = self.state.model_dump_json()
         with publishing(folder / CHECKPOINT_FILE) as draft:
-            draft.write_bytes(save(arrays, {"state": self.state.model_dump_json()}))
+            draft.write_bytes(save(arrays, {"state": state, "checksum": _checksum(state, arrays)}))
 
     @classmethod
     def find(cls, folder: Path) -> Self | None:
         """One that is missing or damaged only costs the training so far."""
-        groups: dict[str, Weights] = {"snapshot": {}, "best": {}}
         try:
             with safe_open(folder / CHECKPOINT_FILE, "numpy") as file:
-                for key in file.keys():  # noqa: SIM118 (not a dict)
-                    group, name = key.split("/", 1)
-                    groups[group][name] = file.get_tensor(key)
-                return cls(TrainingState.model_validate_json(file.metadata()["state"]), **groups)
+                arrays, notes = {key: file.get_tensor(key) for key in file.keys()}, file.metadata()  # noqa: SIM118
+            if notes["checksum"] != _checksum(notes["state"], arrays):
+                return None
+            state = TrainingState.model_validate_json(notes["state"])
         except (FileNotFoundError, KeyError, SafetensorError, ValueError):
             return None
+        groups: dict[str, Weights] = {"snapshot": {}, "best": {}}
+        for key, values in arrays.items():
+            group, name = key.split("/", 1)
+            groups[group][name] = values
+        return cls(state, **groups)
+
+
+def _checksum(state: str, arrays: Weights) -> str:
+    digest = hashlib.sha256(state.encode())
+    for key in sorted(arrays):
+        digest.update(arrays[key].tobytes())
+    return digest.hexdigest()

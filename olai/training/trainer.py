@@ -7,7 +7,7 @@ from filelock import FileLock
 from olai.corpus.dataset import Dataset
 from olai.evaluation.held_out import HeldOut, training_fingerprints
 from olai.inference.bundle import Bundle
-from olai.packaging import write_network
+from olai.packaging import open_or_discard, write_network
 from olai.schemas.bundle import BundleManifest, StoredRecipe, StoredVariant, TrainingRecord
 from olai.schemas.recipe import Recipe
 from olai.training.checkpoint import CHECKPOINT_FILE, OnTrainingProgress, TrainingState
@@ -30,7 +30,7 @@ def train(
     """A bundle of the network alone, in `folder`. Called again, it resumes, or returns what it has finished."""
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "training.lock"):
-        if not (path := folder / NETWORK_FOLDER).exists():
+        if not (network := open_or_discard(path := folder / NETWORK_FOLDER)):
             inputs = TrainingInputs.prepare(recipe, variant, dataset, folder, parent)
             own = training_fingerprints(dataset, inputs.variant.training.characters)
             held_out = HeldOut(dataset, [own, parent.fingerprints] if parent else [own])
@@ -46,9 +46,9 @@ def train(
                 parameters=inputs.size.parameters,
                 training=_record(last.state, inputs, dataset),
             )
-            write_network(path, manifest, inputs.tokenizer, last.best, dataset, parent)
+            network = write_network(path, manifest, inputs.tokenizer, last.best, dataset, parent)
         (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
-    return Bundle.open(path)
+    return network
 
 
 def _record(state: TrainingState, inputs: TrainingInputs, dataset: Dataset) -> TrainingRecord:
