@@ -1,4 +1,4 @@
-# olai on PostgreSQL. It needs three secrets in .env: see docs/deployment.md.
+# olai on PostgreSQL. It needs four secrets in .env: see docs/deployment.md.
 name: olai
 
 x-olai: &olai
@@ -22,6 +22,14 @@ x-private: &private
   MLFLOW_MODEL_CATALOG_URI: ""
   PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: "false"
   PREFECT_SERVER_ANALYTICS_ENABLED: "false"
+  # Docker hands its client's proxy to every container, and the proxy does not know these names.
+  no_proxy: &no-proxy mlflow,prefect,localhost,127.0.0.1,${NO_PROXY:-${no_proxy:-}}
+  NO_PROXY: *no-proxy
+
+x-mlflow-client: &mlflow-client
+  MLFLOW_TRACKING_URI: http://mlflow:5000
+  MLFLOW_TRACKING_USERNAME: olai
+  MLFLOW_TRACKING_PASSWORD: &mlflow-password ${MLFLOW_PASSWORD:?set it in .env}
 
 services:
   postgres:
@@ -45,14 +53,16 @@ services:
 
   mlflow:
     <<: *olai
+    # The password and olai's check of origins guard it, so it answers to any name that a proxy gives it.
     command: >-
-      mlflow server --host 0.0.0.0 --port 5000 --workers 1 --uvicorn-opts=--no-access-log
+      mlflow server --app-name olai --host 0.0.0.0 --port 5000 --workers 1 --uvicorn-opts=--no-access-log
       --backend-store-uri postgresql+psycopg2://olai@postgres:5432/mlflow
       --artifacts-destination /var/lib/mlflow
-      --allowed-hosts mlflow:*,localhost:*,127.0.0.1:*
+      --allowed-hosts * --cors-allowed-origins *
     environment:
       <<: *private
       PGPASSWORD: *postgres-password # in a URL it would need escaping, and would show in logs
+      OLAI_MLFLOW_PASSWORD: *mlflow-password
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
     ports:
       - 127.0.0.1:${OLAI_MLFLOW_PORT:-5000}:5000
@@ -66,7 +76,10 @@ services:
         - CMD
         - python
         - -c
-        - &probe import sys, urllib.request as r; r.build_opener(r.ProxyHandler({})).open(sys.argv[1])
+        - &probe >-
+          import os, sys, urllib.request as r;
+          login = {"Authorization": "Bearer " + os.environ.get("OLAI_MLFLOW_PASSWORD", "")};
+          r.build_opener(r.ProxyHandler({})).open(r.Request(sys.argv[1], headers=login))
         - http://127.0.0.1:5000/api/2.0/mlflow/registered-models/search?max_results=1
 
   prefect:
@@ -78,7 +91,7 @@ services:
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://olai@postgres:5432/prefect
       # The worker runs what this API tells it to.
       PREFECT_SERVER_API_AUTH_STRING: &prefect-login olai:${PREFECT_PASSWORD:?set it in .env}
-      PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS: &prefect-page http://127.0.0.1:${OLAI_PREFECT_PORT:-4200}
+      PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS: &prefect-page ${PREFECT_UI_URL:-http://127.0.0.1:${OLAI_PREFECT_PORT:-4200}}
       PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED: events,flow_runs
       PREFECT_SERVER_UI_API_URL: /api
       PREFECT_SERVER_UI_STATIC_DIRECTORY: /home/olai/prefect-ui # by default within the package, which is root's
@@ -96,13 +109,12 @@ services:
     command: olai worker --health-port 8080
     working_dir: /workspace
     environment:
-      <<: *private
-      MLFLOW_TRACKING_URI: http://mlflow:5000
+      <<: [*private, *mlflow-client]
       PREFECT_API_URL: http://prefect:4200/api
       PREFECT_API_AUTH_STRING: *prefect-login
       PREFECT_HOME: /var/lib/olai/prefect # where `olai gc` looks for the errors that Prefect stores
       PREFECT_UI_URL: *prefect-page
-      OLAI_MLFLOW_UI_URL: http://127.0.0.1:${OLAI_MLFLOW_PORT:-5000}
+      OLAI_MLFLOW_UI_URL: ${OLAI_MLFLOW_UI_URL:-http://127.0.0.1:${OLAI_MLFLOW_PORT:-5000}}
       OLAI_WEBHOOK_URL: ${OLAI_WEBHOOK_URL:-}
     volumes:
       - home:/var/lib/olai
@@ -118,8 +130,7 @@ services:
     <<: *olai
     command: olai serve --host 0.0.0.0 --port 8000
     environment:
-      <<: *private
-      MLFLOW_TRACKING_URI: http://mlflow:5000
+      <<: [*private, *mlflow-client]
       OLAI_API_KEY: ${OLAI_API_KEY:?set it in .env}
     ports:
       - 127.0.0.1:${OLAI_PORT:-8000}:8000

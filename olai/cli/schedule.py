@@ -49,6 +49,8 @@ def add(
             ingest(loaded.corpus, Home.open().path, current_reporter().update)
         schedule = schedules.add(when, recipe, sources or (), settings or (), variants or (), name)
         has_worker = schedules.has_worker()
+    *sooner, last = (f"{at:%A} {at.day} {at:%B %Y at %H:%M}" for at in schedules.next_times(when))
+    note(f"It runs next on {', '.join(sooner)} and {last} ({when.timezone}).")
     _print([schedule], has_worker, as_json, alone=True)
 
 

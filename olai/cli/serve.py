@@ -3,6 +3,7 @@
 import logging
 import os
 import shlex
+import shutil
 import sys
 import time
 from contextlib import ExitStack, suppress
@@ -132,32 +133,46 @@ def up(mlflow_port: Port = 5000, prefect_port: Port = 4200, port: Port = 8000, a
             print_json(links)
         else:
             say(f"MLflow      {links['mlflow']}\nPrefect     {links['prefect']}\nPlayground  {links['playground']}")
-        note("The worker runs the schedules. Ctrl-C stops everything.")
+        note("The links log you in, so keep them to yourself. The worker runs the schedules. Ctrl-C stops everything.")
         with suppress(KeyboardInterrupt):
             while True:
                 time.sleep(3600)
 
 
 def _start(stack: ExitStack, mlflow_port: int, prefect_port: int, models_port: int) -> dict[str, str]:
-    from olai.environment import shared_mlflow_uri, shared_prefect_url
+    from olai.environment import shared_prefect_url
     from olai.home import Home
     from olai.progress import current_reporter
     from olai.stack import servers
-    from olai.stack.servers import using
 
     home, started = Home.open(), []
+
+    def start(service: servers.Service, port: int = 0) -> servers.RunningService:
+        is_joined = servers.find(service, home) is not None
+        started.append(running := stack.enter_context(servers.using(service, home, port)))
+        if port not in (0, running.port):
+            why = "a command that is still running has started it there" if is_joined else "that is taken"
+            current_reporter().note(f"The {service.name} server is on port {running.port}, not {port}: {why}.")
+        return running
+
     current_reporter().update("Starting")
     if not shared_prefect_url():
-        started.append(stack.enter_context(using(servers.PREFECT, home, prefect_port)))
+        if not servers.find(servers.PREFECT, home):  # its copy of the UI's files is made anew, so damage cannot last
+            shutil.rmtree(home.prefect / "ui", ignore_errors=True)
+        start(servers.PREFECT, prefect_port)
     from olai.registry.runs import runs_route
     from olai.registry.versions import list_models
 
     newest = max(list_models(), key=lambda model: model.updated, default=None)  # this makes a new home's store, too
-    if not shared_mlflow_uri():
-        started.append(stack.enter_context(using(servers.MLFLOW, home, mlflow_port)))
-    started.append(playground := stack.enter_context(using(servers.MODELS, home, models_port)))
-    started.append(stack.enter_context(using(servers.WORKER, home)))
+    if servers.needs_local_mlflow():
+        start(servers.MLFLOW, mlflow_port)
+    playground = start(servers.MODELS, models_port)
+    start(servers.WORKER)
     for running in started:
         running.wait_until_ready()
     mlflow = servers.mlflow_page(runs_route(newest.name) if newest else "experiments")
-    return {"mlflow": mlflow, "prefect": servers.prefect_page(), "playground": playground.url}
+    return {
+        "mlflow": servers.with_login(mlflow, home) if servers.needs_local_mlflow() else mlflow,
+        "prefect": servers.prefect_page() if shared_prefect_url() else servers.with_login(servers.prefect_page(), home),
+        "playground": playground.url,
+    }

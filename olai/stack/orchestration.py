@@ -4,13 +4,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
-from olai import environment
+from olai import environment, proxies
 from olai.home import Home
 from olai.progress import current_reporter
 from olai.schemas.corpus import public
 from olai.schemas.faults import ServiceDown
-from olai.stack.servers import PREFECT, RunningService, using
+from olai.stack.servers import PREFECT, RunningService, prefect_login, using
 
 RECORDING_SECONDS = 0.3  # the server takes events from its socket at once, and writes them a moment later
 
@@ -19,6 +20,7 @@ RECORDING_SECONDS = 0.3  # the server takes events from its socket at once, and 
 def prefect_api(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
     """Flows called within the block are recorded there. `meanwhile` is for slow imports, while a server starts."""
     environment.set_defaults(environment.PRIVATE)
+    proxies.bypass_for_loopback()
     with ExitStack() as stack:
         current_reporter().update("Starting")
         is_given = environment.shared_prefect_url() or _is_within_a_flow()
@@ -43,20 +45,25 @@ def _connected(server: RunningService | None) -> Iterator[None]:
     from prefect import get_client
     from prefect.settings import temporary_settings
 
-    if server:
-        environment.bypass_proxies_for_loopback()
-        server.wait_until_ready()
     url = f"{server.url}/api" if server else environment.shared_prefect_url() or ""
     # Prefect stores a failed run's exception whatever the flow says, and by default in the user's own folder.
-    with temporary_settings({"api.url": url, "results.local_storage_path": Home.open().prefect / "storage"}):
+    settings: dict[Any, object] = {"api.url": url, "results.local_storage_path": Home.open().prefect / "storage"}
+    if server:
+        server.wait_until_ready()
+        settings["api.auth_string"] = prefect_login(server.home)
+    with temporary_settings(settings):
         try:
             with get_client(sync_client=True) as client:
                 client.api_version()
             with _flushed(is_ours=server is not None):
                 yield
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            cause = f"HTTP {error.response.status_code}" if isinstance(error, httpx.HTTPStatusError) else error
+            reply = error.response if isinstance(error, httpx.HTTPStatusError) else None
+            cause = f"HTTP {reply.status_code} {' '.join(reply.text.split()):.200}".strip() if reply else error
             advice = "Try again." if server else "Check PREFECT_API_URL, which should end in /api, or unset it."
+            if reply and reply.status_code == 401:
+                restart = f"{Home.open().secret_file} has changed since it started. Stop `olai up`, and start it again."
+                advice = restart if server else "Set PREFECT_API_AUTH_STRING to its USER:PASSWORD."
             raise ServiceDown(f"Prefect at {public(url)} is not answering properly: {cause}. {advice}") from None
 
 

@@ -10,7 +10,7 @@ from uuid import UUID
 import anyio
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
+from prefect.client.schemas.actions import DeploymentScheduleCreate, DeploymentUpdate, WorkPoolCreate
 from prefect.client.schemas.filters import FlowFilter, FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.responses import DeploymentResponse
@@ -64,11 +64,19 @@ def timing(cron: str, timezone: str | None = None) -> CronSchedule:
         CronSchedule(cron="0 0 * * *", timezone=zone)
     except ValueError:
         raise OlaiError(f"--timezone {zone} is not known. Give a name such as Asia/Kolkata.") from None
+    advice = "Give five fields, for minute, hour, day, month and weekday: '0 3 * * *' is daily at 03:00."
+    if (fields := len(cron.split())) > 5:  # programs disagree on which of them is the seconds
+        raise OlaiError(f"--cron {cron!r} has {fields} fields. {advice}")
     try:  # Prefect accepts the 31st of February, and its scheduler then fails for every deployment
-        anyio.run(server_schedules.CronSchedule(cron=cron, timezone=zone).get_dates, 1)
+        next_times(when := CronSchedule(cron=cron, timezone=zone))
     except ValueError:
-        raise OlaiError(f"--cron {cron!r} names no time. Give five fields: '0 3 * * *' is daily at 03:00.") from None
-    return CronSchedule(cron=cron, timezone=zone)
+        raise OlaiError(f"--cron {cron!r} names no time. {advice}") from None
+    return when
+
+
+def next_times(when: CronSchedule, count: int = 3) -> list[datetime]:
+    """As Prefect's scheduler works them out, in the schedule's time zone."""
+    return list(anyio.run(server_schedules.CronSchedule(cron=when.cron, timezone=when.timezone).get_dates, count))
 
 
 def add(
@@ -99,7 +107,6 @@ def add(
             client.create_flow(retrain),
             parameters["name"],
             schedules=[DeploymentScheduleCreate(schedule=when)],
-            concurrency_limit=1,
             parameters=parameters,
             parameter_openapi_schema=retrain.parameters.model_dump_for_openapi(),
             description=f"Retrains {parameters['name']} when its data or its recipe has changed.",
@@ -135,6 +142,14 @@ def remove(name: str) -> None:
         deployment = _find(client, name)
         client.delete_deployment(deployment.id)
     secrets.discard(deployment.parameters.get("sources") or [])
+
+
+def lift_concurrency_limits() -> None:
+    """Release 0.1.0 gave each deployment one. It is a lease, whose loss in a restart or a sleep cancels the run."""
+    with get_client(sync_client=True) as client:
+        for deployment in _deployments(client):
+            if deployment.global_concurrency_limit:
+                client.update_deployment(deployment.id, DeploymentUpdate(concurrency_limit=None))
 
 
 def has_worker() -> bool:

@@ -1,7 +1,9 @@
 """The local servers: starting one or joining the one that is running, and the addresses of their pages."""
 
-import json
 import os
+import re
+import secrets
+import shutil
 import socket
 import subprocess
 import sys
@@ -15,12 +17,15 @@ from threading import Thread
 from urllib.parse import urlsplit
 
 import psutil
+from filelock import FileLock
 
 from olai import leases
-from olai.environment import COLLECTION_THRESHOLD, PRIVATE, shared_mlflow_uri, shared_prefect_url
+from olai.environment import MLFLOW_PASSWORD, PRIVATE, USER, shared_mlflow_uri, shared_prefect_url
 from olai.home import Home
+from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown
-from olai.stack.supervisor import GRACE_SECONDS, POLL_SECONDS, StateFolder, is_alive
+from olai.stack.supervisor import GRACE_SECONDS, MARK, POLL_SECONDS, StateFolder, command_line, is_alive
+from olai.storage import is_sound, publishing
 
 HOST = "127.0.0.1"
 START_SECONDS = 180
@@ -93,6 +98,21 @@ def using(service: Service, home: Home, port: int = 0) -> Iterator[RunningServic
         yield running
 
 
+def secret(home: Home) -> str:
+    """The password of the home's servers. One that is missing or damaged is made anew."""
+    with FileLock(home.locks / "secret.lock"):
+        file = home.secret_file
+        if not (file.exists() and re.fullmatch(rb"[0-9a-f]{48}\s*", file.read_bytes())):
+            with publishing(file) as draft:
+                draft.touch(mode=0o600)
+                draft.write_text(secrets.token_hex(24))
+        return file.read_text().strip()
+
+
+def prefect_login(home: Home) -> str:
+    return f"{USER}:{secret(home)}"
+
+
 def log_file(service: Service, home: Home) -> Path:
     return home.logs / f"{service.name}.log"
 
@@ -122,8 +142,8 @@ def _start(service: Service, home: Home, port: int) -> RunningService:
         log.replace(log.with_suffix(".old.log"))
     with log.open("ab") as output:
         supervisor = subprocess.Popen(
-            [sys.executable, "-m", "olai.stack.supervisor", str(folder.path), json.dumps(launch.command)],
-            env={**launch.environment, "OLAI_HOME": str(home.path)},
+            command_line(folder, launch.command),
+            env={**launch.environment, "OLAI_HOME": str(home.path), MARK: ""},
             cwd=folder.path,  # away from the user's own tasks.py, .env and prefect.toml
             stdin=subprocess.DEVNULL,
             stdout=output,
@@ -152,8 +172,9 @@ def _environment_without(prefix: str) -> dict[str, str]:
 
 
 def _prefect(home: Home, port: int) -> Launch:
-    application = ["--factory", "prefect.server.api.server:create_app", "--no-access-log"]
-    listening = ["--host", HOST, "--port", str(port), "--timeout-graceful-shutdown", "3"]
+    if home.prefect_database.exists() and not is_sound(home.prefect_database):
+        advice = "Restore it from a backup. If there is none, delete it and add your schedules again."
+        raise OlaiError(f"{home.prefect_database} is damaged. {advice}")
     settings = {
         "PREFECT_HOME": str(home.prefect),
         "PREFECT__SERVER_FINAL": "1",
@@ -162,19 +183,27 @@ def _prefect(home: Home, port: int) -> Launch:
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",
         "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",  # after 7 and 90 days
-        # By default any web page may call this API, and a worker runs what the API tells it to.
+        # A worker runs what this API tells it to, and by default any user or web page may call it.
+        "PREFECT_SERVER_API_AUTH_STRING": prefect_login(home),
+        "PREFECT_API_AUTH_STRING": prefect_login(home),  # for the server's calls to itself
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"http://{HOST}:{port}",
     }
-    uvicorn = f"import gc; gc.set_threshold({COLLECTION_THRESHOLD}); import uvicorn; uvicorn.main()"
-    command = [sys.executable, "-c", uvicorn, *application, *listening]
+    command = [sys.executable, "-m", "olai.stack.prefect_server", HOST, str(port)]
     return Launch(command, _environment_without("PREFECT_") | settings)
 
 
 def _mlflow(home: Home, port: int) -> Launch:
-    store = ["--backend-store-uri", home.tracking_uri, "--default-artifact-root", home.artifacts.as_uri()]
+    artifacts = ["--default-artifact-root", home.artifacts.as_uri(), "--no-serve-artifacts"]
     listening = ["--host", HOST, "--port", str(port), "--workers", "1", "--uvicorn-opts", "--no-access-log"]
-    command = [sys.executable, "-m", "mlflow", "server", *store, "--no-serve-artifacts", *listening]
-    return Launch(command, _environment_without("MLFLOW_") | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
+    settings = {
+        MLFLOW_PASSWORD: secret(home),
+        "MLFLOW_BACKEND_STORE_URI": shared_mlflow_uri() or home.tracking_uri,  # it may hold a password, so no argument
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        # If it finds `docker`, it calls the daemon as it starts, to delete containers that it takes for its own.
+        "PATH": os.pathsep.join(folder for folder in os.get_exec_path() if not shutil.which("docker", path=folder)),
+    }
+    command = [sys.executable, "-m", "mlflow", "server", "--app-name", "olai", *artifacts, *listening]
+    return Launch(command, _environment_without("MLFLOW_") | settings)
 
 
 def _worker(home: Home, port: int) -> Launch:
@@ -189,6 +218,16 @@ PREFECT = Service("Prefect", "/api/health", _prefect)
 MLFLOW = Service("MLflow", "/health", _mlflow)
 WORKER = Service("worker", None, _worker)
 MODELS = Service("models", "/health", _models)
+
+
+def needs_local_mlflow() -> bool:
+    """Whether the registry is a database, which has no UI of its own."""
+    return (shared_mlflow_uri() or "sqlite").startswith(("sqlite", "postgresql", "mysql", "mssql"))
+
+
+def with_login(page: str, home: Home) -> str:
+    """A link to a local server that also logs the browser in."""
+    return urlsplit(page)._replace(query=f"token={secret(home)}").geturl()
 
 
 def mlflow_page(route: str = "experiments") -> str:

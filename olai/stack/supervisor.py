@@ -1,9 +1,11 @@
 """The supervisor: a process that keeps one local service running for exactly as long as some command uses it.
 
-Commands share a service, and any of them may be killed, so none can be relied on to stop it.
+Commands share a service, and any of them may be killed, so none can be relied on to stop it. The supervisor may be
+killed too, so it has a standby: a second process, which takes its place when the pipe between them closes.
 """
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -18,9 +20,11 @@ from filelock import FileLock, Timeout
 from olai import leases
 
 POLL_SECONDS = 0.1
-SCAN_SECONDS = 1
 RESTART_SECONDS = 2
 GRACE_SECONDS = 10
+MARK = (
+    "OLAI_SERVICE"  # in the environment of a service's processes, by which they are found whoever their parent is now
+)
 
 
 @dataclass(frozen=True)
@@ -60,30 +64,17 @@ class StateFolder:
         return leases.is_held(self.supervisor_lock)
 
 
-class ProcessTree:
-    """A process and its descendants, which are remembered so that they can be stopped after it has died."""
-
-    def __init__(self, command: list[str]) -> None:
-        self.root = psutil.Popen(command, stdin=subprocess.DEVNULL)
-        self.descendants: set[psutil.Process] = set()
-        self.scanned_at = 0.0
-
-    def scan(self) -> None:
-        self.scanned_at = time.monotonic()
-        with suppress(psutil.Error):
-            known = {process for process in self.descendants if process.is_running()}
-            self.descendants = known | set(self.root.children(recursive=True))
-
-    def stop(self) -> None:
-        self.scan()
-        processes = [self.root, *self.descendants]
-        for ending, seconds in (("terminate", GRACE_SECONDS), ("kill", 1)):
-            for process in processes:
-                with suppress(psutil.Error):
-                    getattr(process, ending)()
-            deadline = time.monotonic() + seconds
-            while (processes := [each for each in processes if is_alive(each)]) and time.monotonic() < deadline:
-                time.sleep(POLL_SECONDS / 4)
+def stop_processes(folder: StateFolder) -> None:
+    """Those of the service, with any that an earlier supervisor has left."""
+    for ending, seconds in (("terminate", GRACE_SECONDS), ("kill", 1)):
+        found = psutil.process_iter(["environ"])
+        processes = [each for each in found if (each.info["environ"] or {}).get(MARK) == str(folder.path)]
+        for process in processes:
+            with suppress(psutil.Error):
+                getattr(process, ending)()
+        deadline = time.monotonic() + seconds
+        while any(map(is_alive, processes)) and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS / 4)
 
 
 def is_alive(process: psutil.Process) -> bool:
@@ -105,28 +96,48 @@ def _is_unused(folder: StateFolder, startup_lock: FileLock) -> bool:
     return False
 
 
-def supervise(folder: StateFolder, command: list[str]) -> None:
-    startup_lock, alive = folder.startup_lock, FileLock(folder.supervisor_lock)
-    alive.acquire()
-    tree = ProcessTree(command)
+def command_line(folder: StateFolder, command: list[str]) -> list[str]:
+    return [sys.executable, "-m", "olai.stack.supervisor", str(folder.path), json.dumps(command)]
+
+
+def supervise(folder: StateFolder, command: list[str], alive: FileLock) -> None:
+    standby = subprocess.Popen([*command_line(folder, command), "standby"], stdin=subprocess.PIPE)
+    startup_lock, service = folder.startup_lock, None
     try:
         while not _is_unused(folder, startup_lock):
+            if service is None:
+                stop_processes(folder)
+                folder.failure_file.unlink(missing_ok=True)
+                service = subprocess.Popen(
+                    command, stdin=subprocess.DEVNULL, env={**os.environ, MARK: str(folder.path)}
+                )
             time.sleep(POLL_SECONDS)
-            if time.monotonic() - tree.scanned_at > SCAN_SECONDS:
-                tree.scan()
-            if tree.root.poll() is not None:
-                tree.stop()
+            if service.poll() is not None:
+                service = None
                 with suppress(OSError):  # a full disk may be why it ended
                     folder.failure_file.touch()
                 time.sleep(RESTART_SECONDS)
-                folder.failure_file.unlink(missing_ok=True)
-                tree = ProcessTree(command)
     finally:
-        tree.stop()
+        stop_processes(folder)
+        standby.kill()
+        standby.wait()
         alive.release()
+
+
+def main(folder: StateFolder, command: list[str], is_standby: bool) -> None:
+    alive = FileLock(folder.supervisor_lock)
+    if is_standby:
+        sys.stdin.read()
+        with folder.startup_lock:
+            alive.acquire(timeout=RESTART_SECONDS)  # or a command has started another supervisor meanwhile
+            with suppress(OSError):
+                folder.pid_file.write_text(str(os.getpid()))
+    else:
+        alive.acquire()
+    supervise(folder, command, alive)
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        supervise(StateFolder(Path(sys.argv[1])), json.loads(sys.argv[2]))
+    with suppress(KeyboardInterrupt, Timeout):
+        main(StateFolder(Path(sys.argv[1])), json.loads(sys.argv[2]), is_standby=len(sys.argv) > 3)

@@ -12,8 +12,9 @@ from prefect.workers.process import ProcessWorker
 from olai import leases
 from olai.flows.retraining import retrain
 from olai.home import Home
+from olai.schemas.errors import OlaiError
 from olai.schemas.faults import ServiceDown
-from olai.stack.schedules import POOL
+from olai.stack.schedules import POOL, lift_concurrency_limits
 from olai.stack.servers import HOST
 from olai.tasks.liveness import reap_dead_runs, reap_lost_runs
 
@@ -25,6 +26,7 @@ def work(health_port: int | None = None) -> None:
     changes: dict[Any, object] = {"worker.query_seconds": POLL_SECONDS}
     if health_port:
         changes |= {"worker.webserver.host": HOST, "worker.webserver.port": health_port}
+    lift_concurrency_limits()
     folder = Home.open().worker_leases
     for name in leases.expired(folder):
         leases.remove(folder, name)
@@ -47,6 +49,6 @@ async def _keep_reaping() -> None:
 
 
 def _reap() -> None:
-    with suppress(httpx.HTTPError, ServiceDown, OSError):  # the next round tries again
+    with suppress(httpx.HTTPError, ServiceDown, OlaiError, OSError):  # the next round tries again
         reap_dead_runs()
         reap_lost_runs(retrain.name)
