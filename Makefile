@@ -11,7 +11,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadgroup
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 20
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import olai
-from olai.registry.runs import find_experiment_id, find_runs
+from olai.registry.runs import KEY_TAG, find_experiment_id, find_runs
 from olai.registry.versions import list_versions
 from tests.stack_fixtures import register, unique
 from tests.toys import toy_bundle, toy_lines
@@ -82,9 +82,9 @@ class Project:
         return list_versions(self.name)
 
     def runs(self, **tags):
-        """Its MLflow runs, oldest first."""
+        """Its MLflow runs, oldest first, without those that only store something."""
         experiment = find_experiment_id(self.name)
-        return find_runs(experiment, tags)[::-1] if experiment else []
+        return find_runs(experiment, tags, f"tags.`{KEY_TAG}` LIKE '%'")[::-1] if experiment else []
 
     def flow_runs(self, client):
         from prefect.client.schemas.filters import FlowRunFilter

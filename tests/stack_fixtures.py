@@ -14,6 +14,7 @@ import warnings
 from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
+from types import SimpleNamespace
 from unittest import mock
 
 import psutil
@@ -28,7 +29,13 @@ from olai.schemas.outcome import DatasetReference
 from olai.stack import servers
 from olai.stack.servers import Launch, Service, using
 
-OUTSIDE_SETTINGS = ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "OLAI_WEBHOOK_URL", "OLAI_DASK_SCHEDULER")
+OUTSIDE_SETTINGS = (
+    "MLFLOW_TRACKING_URI",
+    "PREFECT_API_URL",
+    "PREFECT_API_AUTH_STRING",
+    "OLAI_WEBHOOK_URL",
+    "OLAI_DASK_SCHEDULER",
+)
 
 for _name in OUTSIDE_SETTINGS:  # a developer's own servers are not for tests
     os.environ.pop(_name, None)
@@ -73,14 +80,22 @@ def prefect_server(tmp_path_factory):
         yield running
 
 
+@contextmanager
+def connected_to(server, monkeypatch):
+    """A Prefect server, for this process and its children. Gives a client."""
+    from prefect import get_client
+    from prefect.settings import temporary_settings
+
+    monkeypatch.setenv("PREFECT_API_URL", url := f"{server.url}/api")
+    monkeypatch.setenv("PREFECT_API_AUTH_STRING", login := servers.prefect_login(server.home))
+    with temporary_settings({"api.url": url, "api.auth_string": login}), get_client(sync_client=True) as client:
+        yield client
+
+
 @pytest.fixture
 def prefect(prefect_server, monkeypatch):
-    """The session's Prefect server, for this process and its children. Gives a client."""
-    from prefect import get_client
-    from prefect.settings import PREFECT_API_URL, temporary_settings
-
-    monkeypatch.setenv("PREFECT_API_URL", url := f"{prefect_server.url}/api")
-    with temporary_settings({PREFECT_API_URL: url}), get_client(sync_client=True) as client:
+    """The session's Prefect server. Gives a client."""
+    with connected_to(prefect_server, monkeypatch) as client:
         yield client
 
 
@@ -148,6 +163,33 @@ def webhook(monkeypatch):
         server.shutdown()
 
 
+@pytest.fixture
+def bucket(monkeypatch, tmp_path):
+    """An S3 server on loopback. No credentials of the machine's are looked for."""
+    import boto3
+    from moto.server import ThreadedMotoServer
+    from s3fs import S3FileSystem
+
+    running = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    running.start()
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    settings = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{running.get_host_and_port()[1]}",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": str(tmp_path / "none"),
+        "AWS_SHARED_CREDENTIALS_FILE": str(tmp_path / "none"),
+        "AWS_ACCESS_KEY_ID": "test",
+        "AWS_SECRET_ACCESS_KEY": "test",
+        "no_proxy": "127.0.0.1",
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    yield boto3.Session().resource("s3", region_name="us-east-1").create_bucket(Bucket=f"b{uuid.uuid4().hex}")
+    S3FileSystem.clear_instance_cache()
+    running.stop()
+
+
 def processes_of(home):
     """The services that were started for this home, and their children."""
     found = psutil.process_iter(["cwd"])
@@ -203,6 +245,13 @@ def run_olai(*arguments, status=0, **options):
 
 def call_olai(*arguments, status=0):
     """As `run_olai`, but in this process, which has made its imports already."""
+    ended = finish_olai(*arguments)
+    assert ended.status == status, ended.out + ended.err
+    return json.loads(ended.out) if "--json" in arguments else ended.out + ended.err
+
+
+def finish_olai(*arguments):
+    """The status and output of a command that is run in this process."""
     out, err, on_sigterm = io.StringIO(), io.StringIO(), signal.getsignal(signal.SIGTERM)
     with (
         mock.patch.multiple(sys, argv=["olai", *map(str, arguments)], stdin=io.StringIO(), stdout=out, stderr=err),
@@ -212,19 +261,20 @@ def call_olai(*arguments, status=0):
     ):
         main()
     signal.signal(signal.SIGTERM, on_sigterm)
-    assert ended.value.code == status, out.getvalue() + err.getvalue()
-    return json.loads(out.getvalue()) if "--json" in arguments else out.getvalue() + err.getvalue()
+    return SimpleNamespace(status=ended.value.code, out=out.getvalue(), err=err.getvalue())
 
 
 @contextmanager
-def olai_up(home):
-    """`olai up` on free ports. Gives its links, and checks that it leaves nothing running."""
-    with start_olai("up", "--mlflow-port", 0, "--prefect-port", 0, "--port", 0, "--json") as process:
+def olai_up(home, *arguments):
+    """`olai up` on free ports. Gives its links, later with its `notes`, and checks that it leaves nothing running."""
+    ports = ["--mlflow-port", 0, "--prefect-port", 0, "--port", 0]
+    with start_olai("up", *ports, *arguments, "--json") as process:
         try:
-            yield json.loads(process.stdout.readline())
+            yield (links := json.loads(process.stdout.readline()))
         finally:
             process.terminate()
-            process.wait(90)
+            _, notes = process.communicate(timeout=90)
+    links["notes"] = notes
     assert (process.returncode, processes_of(home)) == (0, [])
 
 

@@ -11,7 +11,7 @@ import olai
 from docs.generate import pages
 from olai.cli.main import app
 from olai.registry.connection import connect
-from tests.stack_fixtures import register, run_olai, start_olai
+from tests.stack_fixtures import call_olai, finish_olai, register, start_olai
 from tests.toys import toy_bundle, toy_lines, toy_recipe
 
 ROOT = Path(__file__).parents[1]
@@ -71,7 +71,7 @@ def reader(home, prefect, tmp_path, monkeypatch):
     Path("poems.json").write_text(json.dumps([{"lines": toy_lines(4, seed)} for seed in range(100)]))
     for name in ("java", "shakespeare"):
         register(toy_bundle(home.path, toy_recipe(tmp_path, name=name), seed=len(name)), champion=True)
-    run_olai("run", "kural", *TOY_BUDGET)
+    call_olai("run", "kural", *TOY_BUDGET)
     olai.promote("kural/1", force=True)
     with connect() as client:
         client.set_registered_model_alias("kural", "challenger", "3")
@@ -83,7 +83,7 @@ def test_every_command_shown_runs(reader):
     distinct = dict.fromkeys(tuple(arguments) for page in PAGES for arguments in commands(page))
     for name, *arguments in distinct:
         if name in ("run", "sweep"):
-            run_olai(name, *arguments, *TOY_BUDGET, *["--set", "sweep.trials=2"] * (name == "sweep"))
+            call_olai(name, *arguments, *TOY_BUDGET, *["--set", "sweep.trials=2"] * (name == "sweep"))
         elif name in ("up", "serve", "worker"):
             if "--host" not in arguments:
                 with start_olai(name, *arguments, "--json") as process:
@@ -92,7 +92,6 @@ def test_every_command_shown_runs(reader):
                     _, errors = process.communicate(timeout=60)
                 assert "http://127.0.0.1" in announced, errors
         elif name == "promote":  # a refusal is a right answer too
-            with start_olai(name, *arguments, "--json") as process:
-                assert json.loads(process.communicate(timeout=300)[0])["reason"]
+            assert json.loads(finish_olai(name, *arguments, "--json").out)["reason"]
         else:
-            run_olai(name, *arguments)
+            call_olai(name, *arguments)

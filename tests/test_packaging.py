@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -6,7 +8,7 @@ from olai.corpus.ingest import ingest
 from olai.inference.bundle import Bundle
 from olai.packaging import package
 from olai.schemas.bundle import MANIFEST_FILE
-from olai.schemas.errors import BadBundle
+from olai.schemas.errors import BadBundle, DamagedBundle
 from olai.schemas.sampling import Sampling
 from tests.serving.conftest import kural_recipe
 from tests.toys import toy_bundle, toy_recipe
@@ -58,3 +60,16 @@ def test_a_warm_start_keeps_the_passages_of_its_parent(tmp_path):
     line = next(ingest(parent.recipe.corpus, tmp_path).documents("train")).text.split("\n")[0]
     child = toy_bundle(tmp_path, toy_recipe(tmp_path, sampling={"form": "kural"}), "mixed", parent=parent)
     assert child.fingerprints.has_passage(line)
+
+
+def test_a_damaged_bundle_that_a_try_has_left_is_made_again(tmp_path):
+    first = toy_bundle(tmp_path, variant="mixed")
+    (first.path / "ngram.safetensors").write_bytes(b"")
+    assert toy_bundle(tmp_path, variant="mixed").score("oak elm") == first.score("oak elm")
+
+
+def test_a_bundle_without_checksums_still_shows_overwritten_weights(tmp_path):
+    old = shutil.copytree(Path(__file__).parent / "formats" / "1" / "mixed", tmp_path / "old")
+    (old / "network.safetensors").write_bytes((old / "network.safetensors").read_bytes()[:-400] + b"\xff" * 400)
+    with pytest.raises(DamagedBundle, match=r"network\.safetensors"):
+        Bundle.open(old)

@@ -4,7 +4,6 @@ import os
 import re
 import sys
 import threading
-import uuid
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.metadata import version
 
@@ -142,33 +141,6 @@ def test_secrets_are_sent_but_never_stored_or_shown(read, refused, server, home,
     server.faults = [403]
     assert "hush" not in refused("text", url) + Text(kind="text", sources=[url]).model_dump_json()
     assert "hush" not in refused("text", url.replace("http", "nonesuch")) + caplog.text
-
-
-@pytest.fixture
-def bucket(monkeypatch, tmp_path):
-    """An S3 server on loopback. No credentials of the machine's are looked for."""
-    import boto3
-    from moto.server import ThreadedMotoServer
-    from s3fs import S3FileSystem
-
-    running = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    running.start()
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    settings = {
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{running.get_host_and_port()[1]}",
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_CONFIG_FILE": str(tmp_path / "none"),
-        "AWS_SHARED_CREDENTIALS_FILE": str(tmp_path / "none"),
-        "AWS_ACCESS_KEY_ID": "test",
-        "AWS_SECRET_ACCESS_KEY": "test",
-        "no_proxy": "127.0.0.1",
-    }
-    for name, value in settings.items():
-        monkeypatch.setenv(name, value)
-    yield boto3.Session().resource("s3", region_name="us-east-1").create_bucket(Bucket=f"b{uuid.uuid4().hex}")
-    S3FileSystem.clear_instance_cache()
-    running.stop()
 
 
 def test_a_file_folder_or_glob_in_s3_is_cached_and_a_change_is_noticed(read, refused, bucket):

@@ -21,7 +21,12 @@ from olai.stack.servers import free_port
 from tests.stack_fixtures import eventually
 
 PROJECT = Path(__file__).parents[2]
-SECRETS = {"POSTGRES_PASSWORD": "p@ss/w:rd#1 $x%", "PREFECT_PASSWORD": "an:other@one", "OLAI_API_KEY": "a-key"}
+SECRETS = {
+    "POSTGRES_PASSWORD": "p@ss/w:rd#1 $x%",
+    "PREFECT_PASSWORD": "an:other@one",
+    "MLFLOW_PASSWORD": "a th:ird #1",
+    "OLAI_API_KEY": "a-key",
+}
 PORTS = ("5432", "5000", "4200", "8080", "8000")
 FOLDERS = ("/var/lib", "/home/olai", "/workspace")
 

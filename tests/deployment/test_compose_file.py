@@ -1,5 +1,6 @@
 import json
 import re
+from urllib.request import proxy_bypass_environment
 
 import pytest
 
@@ -24,6 +25,16 @@ def test_ports_are_published_on_loopback_only(services):
     assert published == {("mlflow", "127.0.0.1"), ("prefect", "127.0.0.1"), ("models", "127.0.0.1")}
 
 
+def test_the_services_reach_each_other_past_a_proxy():
+    services = json.loads(compose_config(SECRETS | {"NO_PROXY": ".corp.test"}).stdout)["services"]
+    for name in ("worker", "models"):
+        settings = services[name]["environment"]
+        assert settings["no_proxy"] == settings["NO_PROXY"]
+        hosts = ("mlflow:5000", "prefect:4200", "files.corp.test", "elsewhere.test")
+        bypassed = [bool(proxy_bypass_environment(host, {"no": settings["no_proxy"]})) for host in hosts]
+        assert bypassed == [True, True, True, False]
+
+
 def test_images_are_pinned_and_nothing_runs_as_root(services):
     dockerfile = (PROJECT / "Dockerfile").read_text()
     images = [services["postgres"]["image"], *re.findall(r"^FROM (\S+)", dockerfile, re.M)]
@@ -41,4 +52,4 @@ def test_the_image_gives_its_user_each_folder_that_a_volume_is_mounted_on(servic
 def test_the_build_context_holds_the_folders_that_are_linked_into_the_package():
     let_in = re.findall(r"^!(.*)", (PROJECT / ".dockerignore").read_text(), re.M)
     linked = {path.resolve().name for path in (PROJECT / "olai").iterdir() if path.is_symlink()}
-    assert set(let_in) == {"olai", *linked, "pyproject.toml", "constraints.txt", "README.md"}
+    assert set(let_in) == {"olai", *linked, "pyproject.toml", "hatch_build.py", "constraints.txt", "README.md"}

@@ -63,8 +63,13 @@ def scheduled(olai, cron):
 
 def test_the_services_answer_to_their_names_and_ask_for_their_secrets(stack):
     api = f"{stack.url('mlflow')}/api/2.0/mlflow/registered-models/search"
-    assert get(api, headers={"Host": "mlflow:5000"}).status_code == 200
-    assert get(api, headers={"Host": "elsewhere.test:5000"}).status_code == 403
+    login, behind_a_proxy = ("olai", SECRETS["MLFLOW_PASSWORD"]), {"Host": "ml.test", "Origin": "https://ml.test"}
+    for headers in ({"Host": "mlflow:5000"}, behind_a_proxy):
+        assert [get(api, headers=headers, auth=each).status_code for each in (None, LOGIN, login)] == [401, 401, 200]
+    search = {"url": f"{stack.url('mlflow')}/ajax-api/2.0/mlflow/experiments/search", "json": {"max_results": 1}}
+    for origin, status in (("https://ml.test", 200), ("https://elsewhere.test", 403)):
+        reply = httpx.post(**search, headers=behind_a_proxy | {"Origin": origin}, auth=login, trust_env=False)
+        assert reply.status_code == status
     assert get(f"{stack.url('prefect')}/api/admin/version").status_code == 401
     assert get(f"{stack.url('prefect')}/api/admin/version", auth=LOGIN).status_code == 200
     assert get(f"{stack.url('prefect')}/", follow_redirects=True).status_code == 200

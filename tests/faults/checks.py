@@ -7,7 +7,7 @@ from pathlib import Path
 
 import olai
 from olai.registry.champions import read_history
-from tests.stack_fixtures import run_olai
+from tests.stack_fixtures import call_olai
 
 TRAINING = ("olai.tasks.training:CurveRecorder._checkpointed", "after")
 
@@ -46,5 +46,5 @@ def assert_finished(project):
 
 def assert_next_run_finishes(project):
     assert_every_version_loads(project)
-    run_olai("run", project.recipe, "--json")
+    call_olai("run", project.recipe, "--json")
     assert_finished(project)

@@ -27,7 +27,7 @@ def test_a_promotion_that_stalls_is_overtaken_cleanly(
     project.add_weak_champion(home)
     better = toy_bundle(home.path, olai.load_recipe(project.recipe), "mixed")
     slow, quick = register(better), register(better)
-    share_dataset(home.datasets / quick.dataset)
+    share_dataset(home.datasets / quick.dataset, project.name)
     with stalled(f"mlflow:MlflowClient.{call}", "before", "promote", str(slow)) as process:
         monkeypatch.setenv("OLAI_HOME", str(project.folder / "another-home"))
         assert run_olai("promote", quick, *force, "--json")["promoted"]

@@ -12,8 +12,9 @@ TICK_SECONDS = 240  # a minute to the next run, and the rest for a slow machine
 
 
 def states(links):
-    api = links["prefect"].removesuffix("/runs") + "/api"
-    found = httpx.post(f"{api}/flow_runs/filter", json={"sort": "EXPECTED_START_TIME_ASC"}, timeout=60).json()
+    page, wanted = httpx.URL(links["prefect"]), {"sort": "EXPECTED_START_TIME_ASC"}
+    login = ("olai", page.params["token"])
+    found = httpx.post(page.join("/api/flow_runs/filter"), json=wanted, auth=login, timeout=60).json()
     return [run["state_name"] for run in found if run["state_type"] != "SCHEDULED"]
 
 
@@ -22,7 +23,7 @@ def served(links, model):
     return int(reply.raise_for_status().json()["model"].rpartition("/")[2])
 
 
-def test_added_text_is_trained_gated_and_served_though_the_worker_is_killed(project, home, webhook):
+def test_added_text_is_trained_gated_and_served_though_the_worker_and_prefect_are_killed(project, home, webhook):
     run_olai("run", project.recipe, "--variant", "tuned")
     project.add_text()
     longer = ["--variant", "tuned", "--set", "training.steps=1500", "--set", "training.validations=30"]
@@ -43,13 +44,19 @@ def test_added_text_is_trained_gated_and_served_though_the_worker_is_killed(proj
         assert [version.number for version in project.versions()] == [1, 2]
 
         project.add_text(300, seed=2)
+        eventually(lambda: list(home.work.glob("*/checkpoint.safetensors")), TICK_SECONDS, pause=0.02)
+        (server,) = [process for process in processes_of(home) if process.cmdline()[2].endswith("prefect_server")]
+        server.kill()
         eventually(lambda: served(links, project.name) == 3, TICK_SECONDS, pause=1)
         (listed,) = (schedules := run_olai("schedule", "list", "--json"))["schedules"]
         assert (schedules["worker"], listed["paused"]) == (True, False)
+        eventually(lambda: states(links)[-1] in ("Completed", "Skipped"), TICK_SECONDS, pause=1)
+        assert states(links).count("Crashed") == 1
         run_olai("schedule", "pause", project.name)
 
     assert project.versions()[-1].tags["gate"] == "passed"
-    assert [message["event"] for message in webhook.messages] == ["promoted", "failed", "promoted", "promoted"]
+    events = [message["event"] for message in webhook.messages]
+    assert events == ["promoted", "failed", "promoted", "recovered", "promoted"]
     assert not list(home.work.iterdir())
     with olai_up(home):
         assert run_olai("schedule", "list", "--json")["schedules"][0]["paused"]

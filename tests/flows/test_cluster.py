@@ -75,6 +75,10 @@ def workers(two_workers, mlflow_server, prefect, monkeypatch):
     return two_workers[1]
 
 
+def trainings(name):
+    return [run for run in find_runs(experiment_id(name), {}) if runs.KEY_TAG in run.data.tags]
+
+
 def saved(folder, **sections):
     recipe = toy_recipe(folder, name=unique(), **sections)
     (file := folder / "toy.toml").write_text(recipe_toml(recipe), "utf-8")
@@ -85,7 +89,7 @@ def test_a_sweep_spreads_its_trials_over_the_workers(workers, home, tmp_path):
     name, file = saved(tmp_path, sweep={"trials": 4, "network": {"dropout": {"low": 0, "high": 0.5}}})
     found = run_olai("sweep", file, "--json", cwd=tmp_path)
     assert [trial["number"] for trial in found["trials"]] == [0, 1, 2, 3]
-    assert [run.info.status for run in find_runs(experiment_id(name), {})] == ["FINISHED"] * 5
+    assert [run.info.status for run in trainings(name)] == ["FINISHED"] * 5
     assert all((folder / "datasets" / found["dataset"]).is_dir() for folder in workers)
     assert not list(home.work.iterdir())
 
@@ -96,7 +100,7 @@ def test_variants_train_side_by_side_and_the_run_outlives_a_worker(workers, pref
 
     def both_are_under_way():
         folders = {found.parent.name for home in workers for found in home.glob("work/*/checkpoint.safetensors")}
-        training = [run for run in find_runs(experiment_id(name), {}) if run.data.tags[runs.KEY_TAG] in folders]
+        training = [run for run in trainings(name) if run.data.tags[runs.KEY_TAG] in folders]
         return sum(len(runs.read_curve(run.info.run_id, "curve/validation_bits_per_byte")) > 1 for run in training) == 2
 
     with start_olai("run", file) as run:
@@ -108,7 +112,7 @@ def test_variants_train_side_by_side_and_the_run_outlives_a_worker(workers, pref
             run.kill()
     assert run.returncode == 0, output
     assert sorted(version.variant for version in list_versions(name)) == ["a", "b", "mixed"]
-    assert [run.info.status for run in find_runs(experiment_id(name), {})] == ["FINISHED"] * 4
+    assert [run.info.status for run in trainings(name)] == ["FINISHED"] * 4
     assert olai.load(name).generate("oak")
     (flow_run,) = [each for each in prefect.read_flow_runs(sort="START_TIME_DESC") if each.name == name]
     logs = {"logs": {"flow_run_id": {"any_": [str(flow_run.id)]}}}

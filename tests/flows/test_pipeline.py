@@ -119,7 +119,7 @@ def test_a_failed_variant_loses_no_other_and_a_passing_fault_is_retried(project,
     assert (outcome.failures, outcome.champion, len(project.versions())) == ({"mixed": "No usable weights."}, 1, 1)
     assert [run.info.status for run in project.runs()] == ["FAILED", "FINISHED", "FAILED"]
     assert project.flow_runs(prefect)[0].state.name == "Partial"
-    assert [message["event"] for message in webhook.messages] == ["failed", "promoted"]
+    assert [message["event"] for message in webhook.messages] == ["promoted", "failed"]
 
 
 def test_a_run_within_a_users_flow_is_its_subflow(project, prefect, monkeypatch):

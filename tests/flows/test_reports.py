@@ -60,7 +60,7 @@ def test_the_card_and_the_report_render_whole_in_mlflow(project, home, browser):
     with using(servers.MLFLOW, home) as server:
         server.wait_until_ready()
         card = browser.new_page()
-        card.goto(servers.mlflow_page(f"models/{project.name}/versions/{outcome.champion}"))
+        card.goto(servers.with_login(servers.mlflow_page(f"models/{project.name}/versions/{outcome.champion}"), home))
         (named := card.get_by_text(f"Source: {source.name}, SHA-256")).wait_for()
         assert named.locator("b, em, a").count() == 0
         with browser.expect_page() as opened:

@@ -6,9 +6,10 @@ import pytest
 
 import olai
 from olai.flows.retraining import retrain
+from olai.registry.bundles import fetch_bundle
 from olai.registry.connection import connect
 from olai.registry.versions import get_model, resolve
-from olai.schemas.errors import BadSource
+from olai.schemas.errors import BadRecipe, BadSource, OlaiError, UnknownVersion
 from tests.stack_fixtures import call_olai
 
 HEX = [random.Random(seed).randbytes(8).hex() for seed in range(600)]
@@ -66,6 +67,7 @@ def test_bad_text_is_held_and_announced_once_and_cleaning_the_source_lifts_the_h
     project.write(clean)
     assert (night().state, get_model(project.name).aliases) == ("Skipped", {"champion": 2})
     assert "alert" not in call_olai("models", project.name, "--json")
+    assert events(webhook) == ["promoted", "held", "recovered"]
 
 
 @pytest.mark.slow
@@ -138,7 +140,7 @@ def test_a_diverging_rate_serves_nothing_not_even_a_mix(project, night, webhook)
 
 
 @pytest.mark.slow
-def test_a_failure_that_comes_back_every_night_is_announced_once(project, night, webhook):
+def test_a_failure_that_comes_back_every_night_is_announced_once_and_so_is_its_end(project, night, webhook):
     night(variants=["mixed"])
     lines = project.lines()
     for _ in range(2):
@@ -148,7 +150,58 @@ def test_a_failure_that_comes_back_every_night_is_announced_once(project, night,
                 night()
         project.write(lines)
         assert night(variants=["mixed"]).state == "Skipped"
-    assert events(webhook) == ["promoted", "failed", "failed"]
+    assert events(webhook) == ["promoted", "failed", "recovered", "failed", "recovered"]
+
+
+def test_a_failure_is_announced_once_though_the_registry_has_no_model_to_remember_it(project, night, webhook):
+    project.source.unlink()
+    for _ in range(2):
+        with pytest.raises(BadSource):
+            night()
+    assert events(webhook) == ["failed"]
+
+
+@pytest.mark.slow
+def test_a_damaged_champion_is_replaced_but_not_by_suspect_data(project, night, webhook, home):
+    def damage(*numbers):
+        for number in numbers:
+            (fetch_bundle(resolve(f"{project.name}/{number}")) / "network.safetensors").write_bytes(b"")
+
+    night()
+    damage(1, 2)
+    healed = night()
+    assert (healed.state, healed.champion, healed.variants[0].parent) == ("Completed", 4, None)
+    assert f"{project.name}/2, is damaged" in webhook.messages[-1]["reason"]
+    assert night().state == "Skipped"
+    with pytest.raises(OlaiError, match=f"no earlier champion.*{project.name}/2 is damaged"):
+        olai.rollback(project.name)
+
+    damage(4)
+    project.write([*project.lines(), *HEX])
+    assert (night().state, olai.promote(f"{project.name}@challenger").promoted) == ("Held", True)
+
+
+@pytest.mark.slow
+def test_a_schedule_whose_warm_start_is_gone_starts_cold(project, night, caplog):
+    settings = ["training.warm_start=gone/3"]
+    with pytest.raises(UnknownVersion):
+        olai.run(project.recipe, settings=settings)
+    assert (night(*settings).champion, night(*settings).state) == (2, "Skipped")
+    assert "tuned starts from scratch. There is no model gone" in caplog.text
+
+
+@pytest.mark.slow
+def test_a_model_that_was_renamed_in_mlflow_keeps_its_work(project, night):
+    night()
+    with connect() as client:
+        client.rename_registered_model(project.name, renamed := f"{project.name}-new")
+    with pytest.raises(BadRecipe, match=f"--name {renamed}"):
+        night()
+    assert retrain(renamed, str(project.recipe)).state == "Skipped"
+    project.add_text()
+    outcome = retrain(renamed, str(project.recipe))
+    assert (outcome.variants[0].parent, outcome.champion) == (f"{renamed}/1", 4)
+    assert olai.rollback(renamed).champion == 2
 
 
 @pytest.mark.slow

@@ -1,7 +1,9 @@
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from prefect.blocks.system import Secret
+from prefect.client.schemas.actions import DeploymentUpdate
 from prefect.flow_engine import run_flow
 from prefect.states import Pending, Running, Scheduled
 
@@ -10,7 +12,7 @@ from olai.schemas.errors import BadSource, OlaiError
 from olai.stack import schedules
 from olai.tasks import liveness
 from olai.tasks.secrets import reveal
-from tests.stack_fixtures import eventually
+from tests.stack_fixtures import call_olai, eventually
 
 DAILY = "0 3 * * *"
 
@@ -44,6 +46,7 @@ def test_a_schedule_keeps_its_timezone_and_can_be_paused(project, deployment):
         ("daily", None, "--cron"),
         ("0 0 31 2 *", None, "--cron"),
         ("", None, "--cron"),
+        ("0 0 3 * * *", None, "has 6 fields"),
         (DAILY, "Mars/Base", "--timezone"),
     ],
 )
@@ -98,16 +101,35 @@ def test_missed_runs_collapse_into_one_whose_outcome_is_listed(project, prefect,
     assert (last.state, "lines.txt" in last.message) == ("Failed", True)
 
 
-def test_runs_do_not_overlap_and_one_whose_worker_died_frees_its_slot(prefect, deployment, monkeypatch):
-    stuck, following = (prefect.create_flow_run_from_deployment(deployment.id) for _ in range(2))
+def test_no_run_holds_a_lease_that_a_restart_of_prefect_would_lose(prefect, deployment):
+    def lease():
+        run = prefect.create_flow_run_from_deployment(deployment.id)
+        prefect.set_flow_run_state(run.id, Pending())
+        found = prefect.read_flow_run(run.id).state.state_details.deployment_concurrency_lease_id
+        prefect.delete_flow_run(run.id)
+        return found
+
+    assert not lease()
+    prefect.update_deployment(deployment.id, DeploymentUpdate(concurrency_limit=1))  # as 0.1.0 made it
+    assert lease()
+    schedules.lift_concurrency_limits()
+    assert not lease()
+
+
+def test_the_next_runs_are_told_in_words(project):
+    shown = call_olai("schedule", "add", project.recipe, "--cron", "30 3 * * mon", "--timezone", "Asia/Kolkata")
+    schedules.remove(project.name)
+    assert len(re.findall(r"Monday \d+ \w+ 20\d\d at 03:30", " ".join(shown.split()))) == 3
+
+
+def test_a_run_whose_worker_died_before_it_started_is_marked(prefect, deployment, monkeypatch):
+    stuck = prefect.create_flow_run_from_deployment(deployment.id)
     assert prefect.set_flow_run_state(stuck.id, Pending()).state.is_pending()
-    assert prefect.set_flow_run_state(following.id, Pending()).state.name == "AwaitingConcurrencySlot"
     liveness.reap_lost_runs(retrain.name)
     assert prefect.read_flow_run(stuck.id).state.is_pending()
     monkeypatch.setattr(liveness, "MAX_START", timedelta(0))
     liveness.reap_lost_runs(retrain.name)
     assert prefect.read_flow_run(stuck.id).state.is_crashed()
-    assert prefect.set_flow_run_state(following.id, Pending()).state.is_pending()
 
 
 def test_a_run_on_another_machine_is_dead_only_once_it_has_gone_silent(prefect, deployment, monkeypatch):

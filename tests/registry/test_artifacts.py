@@ -25,13 +25,25 @@ def test_a_bundle_comes_from_a_server_without_its_code(home, mlflow_server, bund
 def test_a_dataset_reaches_a_home_that_lacks_it(home, mlflow_server, tmp_path):
     lines = [*toy_lines(), unique()]  # the server may have another test's dataset of the same text
     dataset = ingest(toy_recipe(tmp_path, lines).corpus, tmp_path)
-    artifacts.share_dataset(dataset.path)
+    artifacts.share_dataset(dataset.path, unique())
     fetched = artifacts.find_dataset(dataset.path.name).path
     assert fetched.parent == home.datasets
     assert {f.name: f.read_bytes() for f in fetched.iterdir()} == {
         f.name: f.read_bytes() for f in dataset.path.iterdir()
     }
     assert artifacts.find_dataset("0" * 16) is None
+
+
+@pytest.mark.slow
+def test_a_dataset_that_the_first_release_shared_is_found(home, mlflow_server, tmp_path):
+    dataset = ingest(toy_recipe(tmp_path, [*toy_lines(), unique()]).corpus, tmp_path)
+    with runs.connect() as client:
+        run_id = client.create_run(
+            runs.experiment_id("olai: datasets"), tags={"dataset": dataset.path.name}
+        ).info.run_id
+        client.log_artifacts(run_id, str(dataset.path), "dataset")
+    runs.close_run(run_id)
+    assert artifacts.find_dataset(dataset.path.name).manifest == dataset.manifest
 
 
 @pytest.mark.slow

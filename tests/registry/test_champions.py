@@ -1,3 +1,4 @@
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
@@ -5,16 +6,18 @@ import pytest
 from mlflow import MlflowClient
 
 from olai.registry import champions
+from olai.registry.bundles import BUNDLE_FOLDER
 from olai.registry.connection import connect
 from olai.registry.registration import ensure_model
-from olai.registry.runs import CHAMPIONS_EXPERIMENT, experiment_id
+from olai.registry.runs import experiment_id
 from olai.registry.versions import get_model
 from olai.schemas.errors import OlaiError
 
 
 @pytest.fixture
-def client(home):
-    """The model `toy`, with six versions that hold nothing."""
+def client(home, bundle):
+    """The model `toy`, with six versions of one bundle."""
+    shutil.copytree(bundle.path, home.artifacts / BUNDLE_FOLDER)
     ensure_model("toy")
     with connect() as client:
         for _ in range(6):
@@ -105,5 +108,5 @@ def test_a_promotion_that_dies_halfway_is_finished_by_the_next_writer(client, la
 
 def test_the_history_survives_its_deletion_in_the_ui(client):
     promote(1, 2)
-    client.delete_experiment(experiment_id(CHAMPIONS_EXPERIMENT))
+    client.delete_experiment(experiment_id("toy"))
     assert champions.roll_back("toy").version == 1

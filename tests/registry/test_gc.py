@@ -26,7 +26,7 @@ def make(home, tmp_path):
 
     def make(data, variant="tuned", champion=False):
         recipe = toy_recipe(tmp_path / f"data-{data}", toy_lines(60, seed=data), name)
-        artifacts.share_dataset(ingest(recipe.corpus, home.path).path)
+        artifacts.share_dataset(ingest(recipe.corpus, home.path).path, name)
         return register(toy_bundle(tmp_path / f"data-{data}", recipe, variant), champion=champion)
 
     return make

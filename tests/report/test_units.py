@@ -8,6 +8,7 @@ from safetensors.numpy import save_file
 from olai.corpus.ingest import ingest
 from olai.evaluation.held_out import HeldOut
 from olai.inference.bundle import NETWORK_FILE, Bundle
+from olai.packaging import write_manifest
 from olai.report import units
 from olai.report.units import MIN_CORRELATION, find_units, unit_states
 from tests.toys import WORDS, toy_bundle, toy_recipe
@@ -37,6 +38,7 @@ def with_a_bracket_counter(bundle):
     weights["layer0.bias"][gates] = 20, 20, 0, 0
     weights["layer0.kernel"][bundle.tokenizer.encode("()"), gates[2]] = -0.3, 0.3
     save_file(weights, bundle.path / NETWORK_FILE)
+    write_manifest(bundle.path, bundle.manifest)
     return Bundle.open(bundle.path)
 
 

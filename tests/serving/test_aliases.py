@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from olai.packaging import write_manifest
+from olai.schemas.bundle import BundleManifest
 from tests.serving.servers import ToyRegistry, error_of, serving, soon
 
 
@@ -15,10 +17,12 @@ def cut_short(file):
 
 def not_numbers(file):
     save_file({name: values * np.nan for name, values in load_file(file).items()}, file)
+    write_manifest(file.parent, BundleManifest.read(file.parent))
 
 
 def misshapen(file):
     save_file({name: values[:3] for name, values in load_file(file).items()}, file)
+    write_manifest(file.parent, BundleManifest.read(file.parent))
 
 
 def test_a_moved_alias_goes_live_and_a_stream_keeps_its_version(registry, bundles):
@@ -43,7 +47,7 @@ def test_the_old_version_answers_until_the_new_one_passes_its_check(registry, bu
         assert str(tmp_path) not in problem
         assert (api.writer(), api.metric("olai_alias_stuck")) == ("toy/1", 1)
         assert error_of(api.complete(model="toy/4"), 422)["code"] == "model_unusable"
-        shutil.copy(bundles["tuned"].path / "network.safetensors", folder)
+        shutil.copytree(bundles["tuned"].path, folder, dirs_exist_ok=True)
         soon(lambda: api.writer() == "toy/4" and not api.metric("olai_alias_stuck"))
 
 

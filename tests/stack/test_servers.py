@@ -6,10 +6,13 @@ import sys
 import httpx
 import psutil
 import pytest
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect
 
 from olai.home import Home
 from olai.schemas.faults import ServiceDown
 from olai.stack.servers import Launch, Service, find, using
+from olai.stack.supervisor import is_alive
 from tests.stack_fixtures import eventually, processes_of
 
 HOLDER = """
@@ -65,6 +68,23 @@ def test_a_service_that_dies_is_started_again_at_the_same_address(home):
         eventually(running.is_healthy, seconds=20)
 
 
+@pytest.mark.parametrize("with_standby", [False, True])
+def test_a_killed_supervisor_leaves_no_orphan(home, with_standby):
+    with using(FILES, home) as running:
+        running.wait_until_ready()
+        named = {process.cmdline()[-1]: process for process in processes_of(home)}
+        server, standby = named.pop(str(running.port)), named.pop("standby")
+        for process in [standby] * with_standby + list(named.values()):
+            process.kill()
+        if not with_standby:  # it takes over
+            eventually(lambda: not is_alive(server) and running.is_healthy(), seconds=20)
+    if with_standby:  # the next command clears up
+        eventually(lambda: not find(FILES, home))
+        with using(FILES, home) as again:
+            again.wait_until_ready()
+    assert (is_alive(server), processes_of(home)) == (False, [])
+
+
 def test_a_taken_port_gives_way_to_a_free_one(home):
     with socket.create_server(("127.0.0.1", 0)) as taken, using(FILES, home, taken.getsockname()[1]) as running:
         running.wait_until_ready()
@@ -84,3 +104,26 @@ def test_other_sites_pages_cannot_call_the_local_prefect_api(prefect_server):
 
     assert allowed(prefect_server.url)
     assert not allowed("http://127.0.0.1:1")
+
+
+def test_without_the_secret_prefect_gives_and_takes_nothing(prefect_server, prefect):
+    with httpx.Client(base_url=f"{prefect_server.url}/api", auth=("olai", "wrong")) as stranger:
+        routes = prefect.request("GET", "/openapi.json").json()["paths"]
+        answered = {
+            path for path in routes for method in routes[path] if stranger.request(method, path).status_code != 401
+        }
+        assert (len(routes) > 100, answered) == (True, {"/health", "/ready"})
+        assert stranger.get("/admin/version", auth=None).status_code == 401
+    streams = (
+        "events/in",
+        "events/out",
+        "logs/out",
+        "task_runs/subscriptions/scheduled",
+        "work_pools/a/workers/connect",
+    )
+    for path in streams:
+        with connect(f"ws://127.0.0.1:{prefect_server.port}/api/{path}", subprotocols=["prefect"]) as stream:
+            stream.send('{"type": "auth", "token": "olai:wrong"}')
+            with pytest.raises(ConnectionClosed):
+                while True:
+                    assert "auth_failure" in stream.recv(timeout=30)
