@@ -234,6 +234,5 @@ def write_manifest(folder: Path, manifest: BundleManifest) -> None:
 
 def _data_files(folder: Path) -> list[Path]:
     """Not those that a file manager leaves, such as `._pieces.json`."""
-    return [
-        file for kind in ("json", "safetensors") for file in folder.glob(f"[!.]*.{kind}") if file.name != MANIFEST_FILE
-    ]
+    found = [*folder.glob("[!.]*.json"), *folder.glob("[!.]*.safetensors")]
+    return [file for file in found if file.name != MANIFEST_FILE]

@@ -24,6 +24,5 @@ def bypass_for_loopback() -> None:
     repair()
     hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
     if hosts != "*":
-        os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(
-            dict.fromkeys([*hosts.split(","), *_LOOPBACK])
-        ).lstrip(",")
+        listed = dict.fromkeys(filter(None, [*hosts.split(","), *_LOOPBACK]))
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(listed)

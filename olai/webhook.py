@@ -63,9 +63,7 @@ def _tell_chat(url: str, text: str) -> str | None:
     logging.getLogger("apprise").disabled = True  # its lines hold the address
     if not (chat := Apprise()).add(url):
         return "it is no address that Apprise knows"
-    inert = re.sub(
-        r"[@<]", "\\g<0>\u200b", text
-    )  # a zero-width space keeps @everyone and <users/all> from being mentions
+    inert = re.sub(r"[@<]", "\\g<0>\u200b", text)  # with a zero-width space, @everyone and <users/all> are no mentions
     for seconds in (0, *RETRY_DELAYS_SECONDS):
         time.sleep(seconds)
         if chat.notify(inert, body_format="text"):

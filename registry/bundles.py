@@ -48,9 +48,11 @@ def fetch_bundle(version: Version) -> Path:
         from olai.registry.artifacts import download  # MLflow
 
         download(model_uri, BUNDLE_FOLDER, folder)
-    if not folder.is_dir():
-        raise DamagedBundle(f"{version} has no bundle in the artifact store. {REMEDY}")
-    return folder
+    if folder.is_dir():
+        return folder
+    if local and not local.is_relative_to(Home.open().path):  # other machines may have it, so no run may replace it
+        raise BadBundle(f"{version} has no bundle on this machine. Mount the folder that its run has for artifacts.")
+    raise DamagedBundle(f"{version} has no bundle in the artifact store. {REMEDY}")
 
 
 def _keep_if_intact(copy: Path) -> bool:

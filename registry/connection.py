@@ -50,9 +50,7 @@ def connect() -> Iterator["MlflowClient"]:
     except (MlflowException, RequestException, OperationalError) as error:
         raise _explained(error, uri) from None  # the cause is dropped, as Prefect would log it, password and all
     except ModuleNotFoundError as error:
-        advice = (
-            "Install it. For s3:// and gs:// olai's `remote` extra has it, and for PostgreSQL its `postgres` extra."
-        )
+        advice = "Install it: olai's `remote` extra is for s3:// and gs://, and its `postgres` extra for PostgreSQL."
         raise OlaiError(f"MLflow needs the package {error.name} to reach its store. {advice}") from None
     except Exception as error:
         if not type(error).__module__.startswith(("boto", "google", "azure")):  # MLflow lets these pass

@@ -7,7 +7,7 @@ absolute addresses and has no call to change them. That of its Default experimen
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -41,14 +41,18 @@ ADDRESSES = (
 @cache
 def prepare(home: Home, tables: tuple[str, ...] = ()) -> None:
     """For using these tables, or else all. Only they are checked, since the metrics may be large."""
-    is_lost = not (home.database.exists() and home.database.stat().st_size) and any(home.artifacts.glob("*"))
-    if is_lost or (home.database.exists() and not is_sound(home.database, tables)):
+    witness = home.artifacts / "0"  # the Default experiment's folder, which shows that there has been a database
+    has_been = witness.exists()  # asked first, as another process may be making both
+    is_there = home.database.exists() and home.database.stat().st_size > 0
+    if (is_there and not is_sound(home.database, tables)) or (has_been and not is_there):
         raise _damaged(home)
     if home.is_writable:
         with FileLock(home.locks / "mlflow.lock"), _explaining_errors(home):
             if _query(home.database, "PRAGMA user_version") != RELEASE:
                 _migrate(home)
             _follow_move(home)
+        with suppress(OSError):
+            witness.mkdir(parents=True, exist_ok=True)
 
 
 def select(home: Home, statement: str, **values: object) -> list[Any]:

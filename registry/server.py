@@ -16,9 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from olai.environment import MLFLOW_PASSWORD
 
 COOKIE_SECONDS = 30 * 86_400
-ADVICE = (
-    "Open the link that `olai up` prints, or log in as olai with the secret in its home, or MLFLOW_PASSWORD in Compose."
-)
+ADVICE = "Open the link that `olai up` prints. Or log in as olai, with the home's secret or Compose's MLFLOW_PASSWORD."
 
 
 def create_app() -> ASGIApp:
@@ -35,10 +33,8 @@ class PasswordCheck:
     def __init__(self, app: ASGIApp, password: str) -> None:
         self._app, self._password = app, password
         # A browser sends a host's cookies to all of its ports. So this is not the password, which Prefect takes too.
-        self._cookie_name, self._cookie = (
-            hmac.digest(password.encode(), purpose, "sha256").hex() for purpose in (b"name", b"value")
-        )
-        self._cookie_name = f"olai-{self._cookie_name[:8]}"
+        self._cookie = hmac.digest(password.encode(), b"value", "sha256").hex()
+        self._cookie_name = f"olai-{hmac.digest(password.encode(), b'name', 'sha256').hex():.8}"  # one for each home
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_open = scope["type"] == "lifespan" or scope["path"] == "/health"
@@ -53,9 +49,8 @@ class PasswordCheck:
             reply = RedirectResponse("./", 303)  # the browser keeps the link's #route
             reply.set_cookie(self._cookie_name, self._cookie, COOKIE_SECONDS, httponly=True, samesite="lax")
             return reply
-        if _equal(_given_password(request), self._password) or _equal(
-            request.cookies.get(self._cookie_name), self._cookie
-        ):
+        cookie = request.cookies.get(self._cookie_name)
+        if _equal(cookie, self._cookie) or _equal(_given_password(request), self._password):
             return None
         return PlainTextResponse(ADVICE, 401, {"WWW-Authenticate": 'Basic realm="olai", charset="UTF-8"'})
 

@@ -85,11 +85,8 @@ def _needs_verdict(candidate: Version, recipe: Recipe) -> bool:
     history, case = champions.synced_history(recipe.name), last_case(candidate)
     if history.champion == candidate.number:
         return False
-    if (
-        CHALLENGER not in candidate.aliases
-        and (champion := versions.find_champion(recipe.name))
-        and is_damaged(champion)
-    ):
+    champion = versions.find_champion(recipe.name)
+    if champion and CHALLENGER not in candidate.aliases and is_damaged(champion):
         return True
     verdict, is_new = candidate.tags.get(VERDICT_TAG), not history.was_champion(candidate.number)
     same_policy = case is not None and case.policy == _criteria(recipe.gate)

@@ -22,9 +22,8 @@ from olai import leases
 POLL_SECONDS = 0.1
 RESTART_SECONDS = 2
 GRACE_SECONDS = 10
-MARK = (
-    "OLAI_SERVICE"  # in the environment of a service's processes, by which they are found whoever their parent is now
-)
+# In the environment of a service's processes, by which they are found whoever their parent is now.
+MARK = "OLAI_SERVICE"
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from olai.inference import texts
 from olai.inference.bundle import LABELS_FILE, Bundle
 from olai.inference.predictors import cache, ngram
 from olai.inference.stream import join
+from olai.packaging import write_manifest
 from olai.schemas.errors import BadRequest
 from tests.toys import LABEL_WORDS, labelled_bundle, toy_bundle, toy_lines, toy_recipe
 
@@ -144,8 +145,9 @@ def test_texts_get_their_labels_alone_or_together(labelled, small_parts):
 
 
 def test_a_bundle_from_before_labels_were_counted_classifies_by_its_network(tmp_path):
-    (labelled_bundle(tmp_path).path / LABELS_FILE).unlink()
-    old = Bundle.open(labelled_bundle(tmp_path).path)
+    ((new := labelled_bundle(tmp_path)).path / LABELS_FILE).unlink()
+    write_manifest(new.path, new.manifest)
+    old = Bundle.open(new.path)
     (found,), bits = old.classify([["oak"]]), [old.score("oak\n", label).bits for label in ("one", "two")]
     assert found.probability == pytest.approx(1 / (1 + 2 ** -abs(bits[0] - bits[1])), rel=1e-4)
 

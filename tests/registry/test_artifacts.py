@@ -5,7 +5,7 @@ import pytest
 import olai
 from olai.corpus.ingest import ingest
 from olai.registry import artifacts, runs
-from olai.registry.bundles import fetch_bundle
+from olai.registry.bundles import fetch_bundle, is_damaged
 from olai.schemas.errors import BadBundle
 from olai.training.checkpoint import CHECKPOINT_FILE
 from tests.stack_fixtures import register, unique
@@ -61,4 +61,14 @@ def test_a_version_whose_files_are_gone_says_so(home, bundle):
     version = register(bundle)
     shutil.rmtree(home.artifacts)
     with pytest.raises(BadBundle, match="toy/1 has no bundle"):
+        fetch_bundle(version)
+
+
+def test_a_version_in_a_folder_that_this_machine_lacks_is_not_taken_for_damaged(home, bundle, tmp_path):
+    with runs.connect() as client:
+        client.create_experiment("toy", (tmp_path / "mounted").as_uri())
+    version = register(bundle)
+    shutil.rmtree(tmp_path / "mounted")
+    assert not is_damaged(version)
+    with pytest.raises(BadBundle, match="no bundle on this machine"):
         fetch_bundle(version)

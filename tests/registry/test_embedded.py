@@ -39,3 +39,9 @@ def test_a_damaged_store_is_named(home):
     home.database.write_text("not a database" * 100)
     with pytest.raises(OlaiError, match=r"mlflow\.db is damaged"):
         list_models()
+
+
+def test_artifacts_of_another_registry_are_no_sign_of_a_lost_store(home):
+    home.database.unlink()
+    (home.artifacts / "of-a-shared-database").mkdir(parents=True)
+    assert list_models() == []
