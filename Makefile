@@ -41,5 +41,7 @@ $(BIN)/python:
 .venv/installed-benchmarks: EXTRAS := [dev,benchmarks]
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv, which takes a few minutes the first time."
-	$(INSTALL) --editable ".$(EXTRAS)"
+	$(INSTALL) --no-compile --editable ".$(EXTRAS)"
+	@# pip would compile on one core, and the packages' own tests too. A few of their files are no valid Python.
+	@$(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests?/' .venv/lib || true
 	@touch $@
