@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
 
+from olai import proxies
 from olai.cores import usable_cores
 from olai.home import Home, sqlite_uri
 
@@ -72,6 +73,7 @@ def configure_command(verbose: bool = False) -> None:
     """For a command, which unlike a library call may decide what is logged and where Prefect keeps its files."""
     set_defaults(PRIVATE | (VERBOSE if verbose else QUIET))
     _make_paths_absolute()
+    proxies.bypass_for_loopback()
     if not verbose:
         warnings.simplefilter("ignore")
         logging.getLogger("tensorflow").setLevel(logging.ERROR)

@@ -74,6 +74,8 @@ def _explained(error: Exception, uri: str) -> Exception:
     if status < 500 and status != 429:
         advice = "If something was deleted in the MLflow UI, restore it, or train again with --rerun."
         return OlaiError(f"MLflow refused a request: {reason}. {advice}")
+    if "disk is full" in reason:  # SQLite's words
+        return ServiceDown(f"MLflow at {where} cannot write: {reason}. Free some space, as `olai gc` does.")
     return ServiceDown(f"MLflow at {where} is not answering properly: {reason}. Try again when it is back.")
 
 
