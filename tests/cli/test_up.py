@@ -1,4 +1,5 @@
 import os
+import select
 import shutil
 import socket
 from contextlib import ExitStack
@@ -18,16 +19,15 @@ PATIENCE_MS = 60_000
 
 @pytest.fixture
 def unwanted(tmp_path, monkeypatch):
-    """A socket that the environment names as the proxy and as Docker's daemon. Nothing should call it."""
+    """Settings for a proxy that is down, and for a Docker daemon that nothing should call."""
     (docker := tmp_path / "bin" / "docker").parent.mkdir()
     docker.touch(0o755)
     monkeypatch.setenv("PATH", str(docker.parent), prepend=os.pathsep)
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        address = f"127.0.0.1:{listener.getsockname()[1]}"
-        yield {"DOCKER_HOST": f"tcp://{address}", "ALL_PROXY": f"socks5://{address}", "no_proxy": "fd00::/8,[::1]"}
-        listener.setblocking(False)
-        with pytest.raises(BlockingIOError):
-            listener.accept()
+        daemon = f"tcp://127.0.0.1:{listener.getsockname()[1]}"
+        yield {"DOCKER_HOST": daemon, "ALL_PROXY": "socks5://127.0.0.1:1", "no_proxy": "fd00::/8,[::1]"}
+        is_called = select.select([listener], [], [], 0)[0]
+        assert not is_called, listener.accept()[0].recv(200)
 
 
 def assert_mlflow_needs_the_secret(link):

@@ -93,7 +93,8 @@ def test_two_users_train_their_own_models_and_share_one_by_a_grant(project, mlfl
     assert olai.rollback(project.name).champion == 1
 
 
-def test_a_model_is_trained_into_an_artifact_root_on_s3(project, home, mlflow_server, bucket, monkeypatch):
+def test_a_model_is_trained_into_an_artifact_root_on_s3(project, home, bucket, monkeypatch):
+    """In the home's own registry. On the shared one, a later test's gc would look for the bucket at Amazon."""
     with connect() as client:
         client.create_experiment(project.name, f"s3://{bucket.name}/models")
     with monkeypatch.context() as patch, pytest.raises(OlaiError, match=r"boto3.*`remote` extra"):

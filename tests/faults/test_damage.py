@@ -99,23 +99,22 @@ def original(tmp_path_factory, prefect_server, empty_store):
     """A project whose source is a URL, its home after a run, and what each command gives there."""
     folder = tmp_path_factory.mktemp("original")
     project = Project.create(folder / "project")
-    with (
-        HTTPServer(("127.0.0.1", 0), partial(QuietHandler, directory=project.folder)) as server,
-        pytest.MonkeyPatch.context() as patch,
-        connected_to(prefect_server, patch),
-    ):
+    with HTTPServer(("127.0.0.1", 0), partial(QuietHandler, directory=project.folder)) as server:
         Thread(target=server.serve_forever, daemon=True).start()
         recipe = project.recipe.read_text().replace("lines.txt", f"http://127.0.0.1:{server.server_port}/lines.txt")
         project.recipe.write_text(recipe.replace("[sampling]", '[sampling]\nform = "words"'))
-        patch.setenv("OLAI_HOME", str(folder / "home"))
-        shutil.copy(empty_store, Home.open().database)
-        assert call_olai("run", project.recipe, "--json")["champion"] == 2
-        right = [part(call_olai(*command, "--json")) for command, part in commands(project, folder).items()]
-        verdict = call_olai("promote", f"{project.name}/1", "--json", status=1)
-        yield project, folder / "home", resolve(project.name).run_id, right, verdict
+        with pytest.MonkeyPatch.context() as patch, connected_to(prefect_server, patch):
+            patch.setenv("OLAI_HOME", str(folder / "home"))
+            shutil.copy(empty_store, Home.open().database)
+            assert call_olai("run", project.recipe, "--json")["champion"] == 2
+            right = [part(call_olai(*command, "--json")) for command, part in commands(project, folder).items()]
+            verdict = call_olai("promote", f"{project.name}/1", "--json", status=1)
+            champion = resolve(project.name).run_id
+        yield project, folder / "home", champion, right, verdict
         server.shutdown()
 
 
+@pytest.mark.usefixtures("prefect")
 @each_damage
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.rpartition("/")[2])
 def test_a_command_is_right_or_names_the_file_and_a_remedy_that_works(original, kind, damage, tmp_path, monkeypatch):

@@ -1,8 +1,10 @@
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 import pytest
 
@@ -11,7 +13,7 @@ from olai.home import Home
 from olai.stack import servers
 from olai.stack.servers import using
 from tests.faults.checks import TRAINING, assert_finished, assert_next_run_finishes, stalled_run
-from tests.stack_fixtures import call_olai, connected_to, register, run_olai
+from tests.stack_fixtures import call_olai, connected_to, register
 from tests.toys import toy_bundle
 
 pytestmark = pytest.mark.slow
@@ -19,13 +21,25 @@ pytestmark = pytest.mark.slow
 OUTAGE_SECONDS = 30
 
 
+@contextmanager
+def paused(process):
+    """While a server starts, so that the run meets an outage of the same length on a slow machine."""
+    process.send_signal(signal.SIGSTOP)
+    yield
+    process.send_signal(signal.SIGCONT)
+
+
 def test_a_run_outlasts_mlflow_being_away(project, home, prefect, mlflow_server):
     project.add_weak_champion(home)
     with stalled_run(project, *TRAINING) as process:
-        with mlflow_server.away():
+        mlflow_server.stop()
+        try:
+            assert "is not answering" in call_olai("run", project.recipe, status=1)
             process.stdin.close()
-            assert "is not answering" in run_olai("run", project.recipe, status=1)
             time.sleep(OUTAGE_SECONDS)
+        finally:
+            with paused(process):
+                mlflow_server.start()
         assert process.wait(200) == 0, process.stderr.read()
     assert_finished(project)
 
@@ -39,7 +53,9 @@ def test_a_run_outlasts_prefect_being_away(project, home, tmp_path, monkeypatch)
         first.__exit__(None, None, None)
         process.stdin.close()
         time.sleep(OUTAGE_SECONDS)
-        with using(servers.PREFECT, elsewhere, server.port):
+        with using(servers.PREFECT, elsewhere, server.port) as again:
+            with paused(process):
+                again.wait_until_ready()
             assert process.wait(200) == 0, process.stderr.read()
             assert_next_run_finishes(project)
     assert "Check PREFECT_API_URL" in call_olai("run", project.recipe, status=1)
@@ -55,7 +71,8 @@ free=$(df -k --output=avail "$OLAI_HOME" | tail -1)
 head -c $(( (free - {room_kilobytes}) * 1024 )) /dev/zero > "$OLAI_HOME/filler"
 olai() {{ {python} -m olai "$@"; }}
 {commands}
-rm -r saved && cp -a "$OLAI_HOME" saved && umount "$OLAI_HOME" && rm -r "$OLAI_HOME" && cp -a saved "$OLAI_HOME"
+rm -r saved && cp -a "$OLAI_HOME" saved && umount "$OLAI_HOME"
+rm -r "$OLAI_HOME/mlflow/artifacts" && cp -a saved/. "$OLAI_HOME"  # over the database, which the test has open
 """
 FAILS_AND_GOES_ON = """
 olai run recipe.toml 2> failure.txt || echo $? > status.txt
@@ -94,7 +111,7 @@ def test_a_full_disk_fails_with_a_message_and_loses_nothing(project, home, prefe
     failure = (project.folder / "failure.txt").read_text()
     assert done.returncode == 0, done.stderr + failure
     assert (project.folder / "status.txt").read_text() == "1\n", failure
-    assert "Traceback" not in failure
+    assert "Traceback" not in failure and "`olai gc`" in failure.splitlines()[-1]
     assert os.strerror(28) in failure or "disk is full" in failure
     assert_finished(project)
 
