@@ -1,5 +1,6 @@
 """Comparing a run's data with the champion's own, before training and again at the gate."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
@@ -31,10 +32,15 @@ def check_data(recipe: Recipe, dataset: DatasetReference) -> dict[str, float]:
 def inspect_data(policy: Gate, champion: Version, dataset: str) -> Inspection | None:
     """None if the dataset is the champion's own. If the champion does not load, another of its dataset stands in."""
     if champion.dataset != dataset:
-        for version in (champion, *reversed(list_versions(champion.name, dataset=champion.dataset))):
+        for version in _champion_then_peers(champion):
             with suppress(BadBundle):
                 return _inspection(policy.model_dump_json(), str(version), version.run_id, dataset)
     return None
+
+
+def _champion_then_peers(champion: Version) -> Iterator[Version]:
+    yield champion
+    yield from reversed(list_versions(champion.name, dataset=champion.dataset))
 
 
 def open_contender(version: Version) -> Contender:

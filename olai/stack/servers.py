@@ -175,6 +175,7 @@ def _prefect(home: Home, port: int) -> Launch:
     if home.prefect_database.exists() and not is_sound(home.prefect_database):
         advice = "Restore it from a backup. If there is none, delete it and add your schedules again."
         raise OlaiError(f"{home.prefect_database} is damaged. {advice}")
+    login = prefect_login(home)
     settings = {
         "PREFECT_HOME": str(home.prefect),
         "PREFECT__SERVER_FINAL": "1",
@@ -184,8 +185,8 @@ def _prefect(home: Home, port: int) -> Launch:
         "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",
         "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",  # after 7 and 90 days
         # A worker runs what this API tells it to, and by default any user or web page may call it.
-        "PREFECT_SERVER_API_AUTH_STRING": prefect_login(home),
-        "PREFECT_API_AUTH_STRING": prefect_login(home),  # for the server's calls to itself
+        "PREFECT_SERVER_API_AUTH_STRING": login,
+        "PREFECT_API_AUTH_STRING": login,  # for the server's calls to itself
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"http://{HOST}:{port}",
     }
     command = [sys.executable, "-m", "olai.stack.prefect_server", HOST, str(port)]
